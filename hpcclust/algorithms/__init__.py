@@ -1,0 +1,1 @@
+"""The drivers, which compose kernels and communication."""

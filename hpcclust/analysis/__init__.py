@@ -1,0 +1,1 @@
+"""Scores, verification, prediction and help with parameters."""

@@ -1,0 +1,1 @@
+"""Readers, the result file and data generators."""

@@ -1,0 +1,1 @@
+"""Compiled loops of one process: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Moving data between ranks and sharing work between threads; knows no clustering."""

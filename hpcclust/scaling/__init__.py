@@ -1,0 +1,1 @@
+"""Scaling studies: sweeps, the timings file, speedup and projection."""
