@@ -1,0 +1,73 @@
+"""The look that all figures share, and saving them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+COLOURS = (
+    "#2f6fb7", "#ee8a1d", "#2e9e62", "#d6403f", "#8a5fc0", "#17b0c4", "#dd66ae", "#a9a821", "#8c5a3c",
+    "#1b3f73", "#f2c230", "#16604a", "#8f1f4b", "#8fb4f0", "#8ed081", "#f59f8b", "#54308a", "#c9a0e8",
+)  # fmt: skip
+"""Told apart most easily at the start. None is grey, which stands for noise."""
+INK = "#22262b"
+MUTED = "#69717b"
+GREY = "#c3c7cc"
+
+_STYLE: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": MUTED,
+    "axes.grid": True,
+    "axes.labelcolor": INK,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "axes.titleweight": "bold",
+    "figure.dpi": 150,
+    "figure.titlesize": 13,
+    "figure.titleweight": "bold",
+    "font.size": 10,
+    "grid.color": "#e9ebee",
+    "legend.fontsize": 9,
+    "legend.frameon": False,
+    "lines.linewidth": 1.8,
+    "lines.markersize": 5,
+    "svg.hashsalt": "hpcclust",
+    "text.color": INK,
+    # A column named "$a_b$" is a name, not a formula.
+    "text.parse_math": False,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+}
+_NO_DATE: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+FORMATS = tuple(sorted(_NO_DATE))
+
+
+@contextmanager
+def styled_figure(width: float, height: float, layout: str = "constrained") -> Iterator[Figure]:
+    """A figure, sized in inches, that needs no display. Draw on it inside the block."""
+    with _style():
+        yield Figure((width, height), layout=layout)
+
+
+def save_figure(figure: Figure, target: Path | IO[Any], file_format: str) -> None:
+    """Write one of `FORMATS`. The same figure gives the same bytes."""
+    with _style():
+        figure.savefig(target, format=file_format, metadata=_NO_DATE[file_format])
+
+
+def plain_log_axis(axis: Any) -> None:
+    """Label a logarithmic axis with plain numbers. Its default labels are formulas, which stay unparsed."""
+    axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1e3 <= value < 1e10 else f"{value:g}")
+    axis.set_minor_formatter(matplotlib.ticker.NullFormatter())
+
+
+def _style() -> Any:
+    # A user's own matplotlibrc could ask for LaTeX or a dark background.
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    return matplotlib.rc_context(defaults | _STYLE)
