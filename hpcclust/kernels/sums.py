@@ -1,0 +1,141 @@
+"""Sums of floats that do not depend on the order of their terms.
+
+A term is cut into integer limbs, each counting one power of two. Integers add exactly, so threads
+and ranks may share the terms in any way, and a term can be taken out again. A sum is rounded once,
+when it is read, and then equals `math.fsum` of its terms.
+
+Many sums side by side use the few limbs that their terms can reach (`limb_units`, `add_lanes`).
+A lone sum has limbs for every size of term (`LONE_UNITS`, `add_term`).
+"""
+
+import math
+
+import numpy as np
+
+from hpcclust.arrays import Array, Floats, Ints, Points
+from hpcclust.kernels.jit import inline, kernel, subroutine
+from hpcclust.kernels.lanes import (
+    Lanes,
+    convert,
+    highest,
+    load,
+    lowest,
+    magnitude,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from hpcclust.kernels.shuffles import load_first, reinterpret
+
+SPAN = 8
+"""Columns that are handled at once. Rows of sums are padded to a multiple of it."""
+
+LARGEST_SUM = 1e280
+"""Callers keep sums and their terms below this."""
+
+_LONE_BITS = 27
+LONE_UNITS = np.ldexp(1.0, np.arange(-1074, 1024, _LONE_BITS))
+N_LONE_LIMBS = len(LONE_UNITS) - 1
+
+_ROUNDER = 1.5 * 2.0**52
+"""Adding this many units to a smaller number rounds it to whole units, which the low bits then count."""
+
+
+def padded(count: int, multiple: int = SPAN) -> int:
+    return -(-count // multiple) * multiple
+
+
+def limb_units(finest: float, largest: float, n_terms: int) -> Floats:
+    """What each limb counts, for terms up to `largest` with no bit below `finest`.
+
+    There is one more unit than there are limbs: the last takes the carry when a sum is read.
+    """
+    width = min(50, 62 - n_terms.bit_length())
+    low, high = math.frexp(max(finest, math.ulp(0.0)))[1] - 1, math.frexp(largest)[1]
+    n_limbs = max(1, -((low - high) // width))
+    return np.ldexp(1.0, low + width * np.arange(n_limbs + 1))
+
+
+@inline
+def add_lanes(limbs: Ints, index: int, stride: int, terms: Lanes, units: Floats) -> None:
+    """Add a term to each of `SPAN` sums, whose limbs lie `stride` apart. Its negative undoes that."""
+    for limb in range(len(units) - 2, -1, -1):
+        rounder = _ROUNDER * units[limb]
+        shifted = terms + rounder
+        terms -= shifted - rounder
+        counts = reinterpret(shifted, np.int64) - reinterpret(rounder, np.int64)
+        store(limbs, index + limb * stride, load(limbs, index + limb * stride, SPAN) + counts)
+
+
+@inline
+def add_term(limbs: Ints, term: float) -> None:
+    """Add to a lone sum, which has room for 2^36 terms."""
+    word = reinterpret(term, np.int64)
+    exponent = np.uint64((word >> 52) & 0x7FF)
+    mantissa = (word & ((1 << 52) - 1)) | (np.int64(exponent > 0) << 52)
+    mantissa = where(word < 0, -mantissa, mantissa)
+    place = exponent - np.uint64(exponent > 0)
+    limb, shift = place // np.uint64(_LONE_BITS), np.int64(place % np.uint64(_LONE_BITS))
+    mask = (1 << _LONE_BITS) - 1
+    upper = mantissa >> (_LONE_BITS - shift)
+    limbs[limb] += (mantissa << shift) & mask
+    limbs[limb + np.uint64(1)] += upper & mask
+    limbs[limb + np.uint64(2)] += upper >> _LONE_BITS
+
+
+@subroutine
+def read_sum(limbs: Ints, index: int, stride: int, units: Floats, parts: Floats) -> tuple[float, float]:
+    """The nearest float to a sum, and most of what is left. `parts` is scratch as long as `units`."""
+    top = len(units) - 1
+    width = (reinterpret(units[1] / units[0], np.int64) >> 52) - 1023
+    carry = 0
+    for limb in range(top):
+        count = limbs[index + limb * stride] + carry
+        carry = (count + (1 << (width - 1))) >> width
+        parts[limb] = (count - (carry << width)) * units[limb]
+    nearest, rest = carry * units[top], 0.0
+    while top > 0 and rest == 0:
+        top -= 1
+        before, nearest = nearest, nearest + parts[top]
+        rest = parts[top] - (nearest - before)
+    below = 0.0
+    for limb in range(top):
+        below += parts[limb]
+    # What looked like a tie between two floats is decided by the parts below it.
+    if (nearest + 2 * rest) - nearest == 2 * rest and below != 0 and (below > 0) == (rest > 0):
+        nearest, rest = nearest + 2 * rest, -rest
+    return nearest, rest + below
+
+
+def read_sums(limbs: Ints, units: Floats) -> Floats:
+    """The nearest floats to sums whose limbs run along the first axis."""
+    sums = np.empty(limbs.shape[1:])
+    _read_sums(limbs.reshape(-1), units, np.empty_like(units), sums.reshape(-1))
+    return sums
+
+
+@kernel
+def _read_sums(limbs: Ints, units: Floats, parts: Floats, sums: Floats) -> None:
+    for index in range(len(sums)):
+        sums[index] = read_sum(limbs, index, len(sums), units, parts)[0]
+
+
+@inline
+def load_span(points: Points, row: int, column: int) -> Lanes:
+    """`SPAN` values of a row as they are stored, with 0 past its end."""
+    n_columns = points.shape[1]
+    return load_first(points, row * n_columns + column, n_columns - column, SPAN)
+
+
+@kernel
+def magnitude_range(start: int, stop: int, values: Array) -> tuple[float, float]:
+    """The smallest magnitude above 0 (or infinity) and the largest, in part of a flat array."""
+    largest = convert(splat(0.0, 32), values.dtype)
+    smallest = largest + np.inf
+    for index in range(start, stop, 32):
+        sizes = magnitude(load_first(values, index, min(32, stop - index), 32))
+        smallest = minimum(where(sizes > 0, sizes, smallest), smallest)
+        largest = maximum(sizes, largest)
+    return np.float64(lowest(smallest)), np.float64(highest(largest))
