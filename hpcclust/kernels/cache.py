@@ -1,21 +1,35 @@
-"""Numba's on-disk cache, made safe for many ranks, edited helpers and damaged files."""
+"""Keeping compiled kernels on disk, in place of Numba's own cache.
+
+That one numbers a function's variants in a shared index, so jobs that start together can be handed
+each other's machine code. It also misses an edit to a helper, and fails on a read-only install.
+"""
 
 import functools
 import hashlib
+import os
+import pickle
 import re
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import FunctionCache
+import numba
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
 
+from hpcclust import __version__
 from hpcclust.kernels.compiling import compiling
+from hpcclust.kernels.store import Entry
 
 _PACKAGE = Path(__file__).parent
-_LONGEST_COMPILE_SECONDS = 120
+_IMPORT = re.compile(r"^from hpcclust\.kernels\b([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_TOOLCHAIN = (__version__, sys.implementation.cache_tag, numba.__version__, np.__version__)
 
 
 def use_cache(dispatcher: Any) -> Any:
@@ -34,46 +48,46 @@ def use_cache(dispatcher: Any) -> Any:
     return dispatcher
 
 
-class _KernelCache(FunctionCache):
+class _KernelCache(NullCache):
     held: ExitStack
     """Keeps other processes waiting from a miss until the kernel is saved."""
 
     def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        self._name = f"{function.__module__}.{function.__name__}"
-        # Numba stamps a kernel with its own file alone and would miss an edit to a helper in another.
-        self._cache_file._source_stamp = _digest(Path(function.__code__.co_filename))
+        self._function = function
+        self._source_digest = _digest(Path(function.__code__.co_filename))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if (loaded := self._load_intact(sig, target_context)) is not None:
-            return loaded
-        compiling.on_cache_miss()
-        self.held.enter_context(_lock(Path(self.cache_path, f"{self._name}.lock")))
-        return self._load_intact(sig, target_context)
+        entry = self._entry(sig, target_context)
+        if (payload := entry.read()) is None:
+            compiling.on_cache_miss()
+            self.held.enter_context(entry.turn())
+            if (payload := entry.read()) is None:
+                return None
+        # Machine code needs only the runtime, not the compiler's registries, which are slow to import.
+        rtsys.initialize(target_context)
+        return CompileResult._rebuild(target_context, *pickle.loads(payload))
 
-    def _load_intact(self, sig: Any, target_context: Any) -> Any:
-        try:
-            return super().load_overload(sig, target_context)
-        except Exception:  # A damaged pickle can raise anything.
-            self.flush()
-            return None
+    def save_overload(self, sig: Any, compiled: Any) -> None:
+        assert not compiled.library.has_dynamic_globals, "a kernel that holds an address cannot be cached"
+        self._entry(sig, compiled.target_context).write(dumps(compiled._reduce()))
 
-
-@contextmanager
-def _lock(path: Path) -> Iterator[None]:
-    from filelock import FileLock
-
-    with ExitStack() as stack:
-        # Without the lock the only loss is a second compilation.
-        with suppress(OSError):
-            stack.enter_context(FileLock(path, timeout=_LONGEST_COMPILE_SECONDS))
-        yield
+    def _entry(self, sig: Any, target_context: Any) -> Entry:
+        function = self._function
+        closure = [dumps(cell.cell_contents) for cell in function.__closure__ or ()]
+        processor = target_context.codegen().magic_tuple()
+        variant = repr((sig, closure, processor, os.environ.get("NUMBA_BOUNDSCHECK"), _TOOLCHAIN))
+        key = hashlib.sha256(f"{function.__qualname__} {variant}".encode()).hexdigest()[:24]
+        return Entry(f"{function.__module__}.{function.__name__}.{key}.nbc", self._source_digest)
 
 
 @functools.cache
 def _digest(source: Path) -> str:
-    """Hash a module together with the kernel modules that it imports."""
+    """Hash a module together with the kernel modules that it imports, since it inlines their helpers."""
     text = source.read_text(encoding="utf-8")
-    imported = re.findall(r"^from hpcclust\.kernels\.([\w.]+) import", text, flags=re.MULTILINE)
-    helpers = [_digest(_PACKAGE / f"{name.replace('.', '/')}.py") for name in imported if name != "cache"]
+    imported = []
+    for module, names in _IMPORT.findall(text):
+        place = _PACKAGE.joinpath(*module.split("."))
+        imported += [place / name for name in re.findall(r"\w+", names)] if place.is_dir() else [place]
+    files = [place.with_suffix(".py") for place in imported if place.name != "cache"]
+    helpers = [_digest(file) for file in files if file.exists()]
     return hashlib.sha256("".join([text, *helpers]).encode()).hexdigest()
