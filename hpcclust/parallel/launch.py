@@ -1,8 +1,14 @@
 """Joining the MPI job that a launcher started, and leaving it without a hang. Imports nothing heavy."""
 
+import atexit
+import ctypes
 import os
+import re
+import shutil
+import subprocess
 import sys
 import time
+import warnings
 from array import array
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -29,6 +35,12 @@ class Launcher:
 
 
 def find_launcher() -> Launcher | None:
+    if (
+        "SLURM_PTY_PORT" in os.environ
+        and os.isatty(0)
+        and os.environ.get("SLURM_TASK_PID") != str(os.getpid())
+    ):
+        return None  # Typed at the prompt of `srun --pty bash`, whose other tasks do not run it.
     for name, rank, size in _LAUNCHERS:
         if rank in os.environ and size in os.environ:
             return Launcher(name, int(os.environ[rank]), int(os.environ[size]))
@@ -76,10 +88,45 @@ def join_world() -> Any:
     if launcher is None or launcher.size == 1:
         return None
     mpi = load_mpi()
-    mpi.Init_thread(mpi.THREAD_FUNNELED)
+    if _would_abort_on_start(mpi):
+        raise _mismatch(launcher)
+    with warnings.catch_warnings(action="ignore"):  # mpi4py's own word on a mismatch, once a rank.
+        mpi.Init_thread(mpi.THREAD_FUNNELED)
     if mpi.COMM_WORLD.Get_size() == 1 and (launcher.size or launcher.rank):
         raise _mismatch(launcher)
+    if _is_pmi2_step():
+        _end_step_if_killed()
     return mpi.COMM_WORLD
+
+
+def _would_abort_on_start(mpi: Any) -> bool:
+    """Some mismatches end the process inside MPI_Init, so they must be seen beforehand."""
+    vendor, offers_pmix = mpi.get_vendor()[0], "PMIX_RANK" in os.environ
+    if vendor == "MPICH" and offers_pmix and "PMI_RANK" not in os.environ:
+        return not hasattr(ctypes.CDLL(mpi.__file__), "PMIx_Init")
+    if (
+        vendor == "Open MPI"
+        and not offers_pmix
+        and "SLURM_STEP_ID" in os.environ
+        and shutil.which("ompi_info")
+    ):
+        components = subprocess.run(["ompi_info"], capture_output=True, text=True).stdout
+        return not re.search(r"MCA pmix: (s1|s2|cray) ", components)
+    return False
+
+
+def _is_pmi2_step() -> bool:
+    under_mpiexec = "MPI_LOCALNRANKS" in os.environ
+    return {"PMI_RANK", "SLURM_STEP_ID", "SLURM_JOB_ID"} <= os.environ.keys() and not under_mpiexec
+
+
+def _end_step_if_killed() -> None:
+    """Unlike other launchers, `srun --mpi=pmi2` leaves the ranks waiting for one that was killed."""
+    step = f"{os.environ['SLURM_JOB_ID']}.{os.environ['SLURM_STEP_ID']}"
+    # The pipe closes without a line only if this process never reaches its exit handlers.
+    script = 'read -r line || scancel --signal=KILL "$0"'
+    guard = subprocess.Popen(["sh", "-c", script, step], stdin=subprocess.PIPE)
+    atexit.register(guard.communicate, b"finished\n")
 
 
 def _mismatch(launcher: Launcher) -> InputError:
