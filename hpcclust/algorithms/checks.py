@@ -1,0 +1,46 @@
+"""What every driver expects of points and weights. Nothing here is collective."""
+
+from typing import Any
+
+import numpy as np
+
+from hpcclust.arrays import Array, Floats
+from hpcclust.errors import RowError
+
+_TILE = 2**16
+"""Values looked at together, so that no temporary array leaves the processor's cache."""
+
+
+def float_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
+    """The type in which values of these types are clustered. Only narrow floats stay narrow."""
+    narrow = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dtypes)
+    return np.dtype(np.float32 if narrow else np.float64)
+
+
+def tiles(rows: Array) -> list[slice]:
+    """Slices that cover the rows in pieces that fit the processor's cache."""
+    step = max(1, _TILE * len(rows) // max(1, rows.size))
+    return [slice(start, start + step) for start in range(0, len(rows), step)]
+
+
+def first_not_finite(points: Floats) -> tuple[int, int] | None:
+    """The row and column of the first NaN or infinity."""
+    for tile in tiles(points):
+        finite = np.isfinite(points[tile])
+        if not finite.all():
+            row, column = np.argwhere(~finite)[0]
+            return tile.start + int(row), int(column)
+    return None
+
+
+def check_points(points: Floats, first_row: int = 0) -> None:
+    if (place := first_not_finite(points)) is not None:
+        value = "NaN" if np.isnan(points[place]) else "infinity"
+        raise RowError(first_row + place[0], f"has {value} in column {place[1]}")
+
+
+def check_weights(weights: Floats, first_row: int = 0) -> None:
+    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if len(bad):
+        problem = f"has the weight {weights[bad[0]]}, but a weight must be finite and not negative"
+        raise RowError(first_row + int(bad[0]), problem)

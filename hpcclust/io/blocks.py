@@ -1,0 +1,125 @@
+"""Reading tables so that each rank ends with its even share of the rows, in input order."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate, count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpcclust.arrays import Floats, Ints
+from hpcclust.io.columns import Selection
+from hpcclust.io.table import NotSplittable
+from hpcclust.parallel.team import Team
+
+
+class _Piece(NamedTuple):
+    """Rows that follow each other in one table. Pieces are in input order when sorted by `key`."""
+
+    key: tuple[int, int]
+    n_rows: int
+    rank: int
+
+
+def read_block(team: Team, selections: Sequence[Selection], dtype: np.dtype[Any]) -> tuple[Floats, Ints]:
+    """The rows `team.share(n)` of the picked columns, and the row at which each table starts. Collective."""
+    try:
+        held = _read_pieces(team, selections, dtype)
+    except NotSplittable:
+        whole = [Selection(replace(table, splittable=False), picks) for table, picks, _ in selections]
+        held = _read_pieces(team, whole, dtype)
+    mine = [_Piece(key, sum(map(len, batches)), team.rank) for key, batches in held.items()]
+    pieces = sorted(piece for theirs in team.gather_all(mine) for piece in theirs)
+    edges = np.zeros(len(selections) + 1, np.int64)
+    for piece in pieces:
+        edges[piece.key[0] + 1] += piece.n_rows
+    return _even_out(team, pieces, held, len(selections[0].picks), dtype), np.cumsum(edges)
+
+
+def _read_pieces(
+    team: Team, selections: Sequence[Selection], dtype: np.dtype[Any]
+) -> dict[tuple[int, int], deque[Floats]]:
+    starts = [0, *accumulate(selection.table.n_rows for selection in selections)]
+    share = team.share(starts[-1])
+    held, streams = {}, []
+    with team.agreement():
+        for number, (table, picks, _) in enumerate(selections):
+            start, rows = starts[number], range(table.n_rows)
+            if table.splittable:
+                rows = rows[max(0, share.start - start) : max(0, share.stop - start)]
+            elif team.size > 1 and table.n_rows > starts[-1] / team.size:
+                streams.append(number)
+                continue
+            elif start + table.n_rows // 2 not in share:
+                continue
+            if rows:
+                held[number, rows.start] = deque(table.numbers(rows, picks, dtype))
+    for number in streams:
+        table, picks, _ = selections[number]
+        for turn, batch in _deal(team, table.numbers(range(table.n_rows), picks, dtype), dtype):
+            held[number, turn] = deque([batch])
+    return held
+
+
+def _deal(team: Team, batches: Iterator[Floats], dtype: np.dtype[Any]) -> Iterator[tuple[int, Floats]]:
+    """Rank 0 reads the batches and hands them to the ranks in turn; each gets its own, with their numbers."""
+    for turn in count():
+        with team.agreement():
+            batch = next(batches, None) if team.rank == 0 else None
+        shape = team.broadcast(None if batch is None else batch.shape)
+        if shape is None:
+            return
+        taker = turn % team.size
+        incoming = {0: np.empty(shape, dtype)} if team.rank == taker else {}
+        team.transfer({} if batch is None else {taker: batch}, incoming)
+        if incoming:
+            yield turn, incoming[0]
+
+
+def _even_out(
+    team: Team,
+    pieces: list[_Piece],
+    held: dict[tuple[int, int], deque[Floats]],
+    width: int,
+    dtype: np.dtype[Any],
+) -> Floats:
+    """Move the pieces' rows to the ranks whose shares they fall in, freeing each batch once it is placed."""
+    n_rows = sum(piece.n_rows for piece in pieces)
+    edges = [n_rows * rank // team.size for rank in range(team.size + 1)]
+    share = team.share(n_rows)
+    block = np.empty((len(share), width), dtype)
+    # Every rank goes through the pieces in the same order, so no two can wait for each other.
+    for piece, stop in zip(pieces, accumulate(piece.n_rows for piece in pieces), strict=True):
+        start = stop - piece.n_rows
+        if piece.rank != team.rank:
+            if part := range(max(start, share.start), min(stop, share.stop)):
+                team.transfer({}, {piece.rank: block[part.start - share.start : part.stop - share.start]})
+            continue
+        batches = held.pop(piece.key)
+        if range(start, stop) == share and len(batches) == 1:
+            block = batches.pop()
+            continue
+        while start < stop:
+            taker = bisect_right(edges, start) - 1
+            n_moved = min(stop, edges[taker + 1]) - start
+            if taker == team.rank:
+                _take(batches, block[start - share.start :][:n_moved])
+            else:
+                team.transfer({taker: _take(batches, np.empty((n_moved, width), dtype))}, {})
+            start += n_moved
+    return block
+
+
+def _take(batches: deque[Floats], out: Floats) -> Floats:
+    """Fill `out` from the front of the batches."""
+    rest = out
+    while len(rest):
+        batch = batches.popleft()
+        n_taken = min(len(batch), len(rest))
+        rest[:n_taken] = batch[:n_taken]
+        rest = rest[n_taken:]
+        if n_taken < len(batch):
+            batches.appendleft(batch[n_taken:])
+    return out

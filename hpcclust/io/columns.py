@@ -1,0 +1,92 @@
+"""Choosing the columns to cluster, the same ones in every file."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hpcclust.errors import InputError
+from hpcclust.io.spec import InputSpec
+from hpcclust.io.table import BESIDE, Table, listed
+
+
+class Selection(NamedTuple):
+    """Positions in one table's columns."""
+
+    table: Table
+    picks: list[int]
+    weights: int | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [self.table.columns[pick].name for pick in self.picks]
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The reason for each column that is not used."""
+        used = {*self.picks, self.weights}
+        return {
+            column.name: column.left_out or "not in --columns"
+            for position, column in enumerate(self.table.columns)
+            if position not in used and column.left_out != BESIDE
+        }
+
+
+def select_columns(tables: Sequence[Table], spec: InputSpec) -> list[Selection]:
+    selections = [_select(table, spec) for table in tables]
+    check_agreement(selections, "choose columns that all files have with --columns")
+    return selections
+
+
+def check_agreement(selections: Sequence[Selection], remedy: str) -> None:
+    """A file without names agrees with any other of its width."""
+    first = next((selection for selection in selections if selection.table.named), selections[0])
+    expected = [name.casefold() for name in first.names]
+    for other in selections:
+        names = [name.casefold() for name in other.names]
+        if len(names) != len(expected) or (other.table.named and names != expected):
+            raise InputError(
+                f"the columns disagree: {first.table.path} has {listed(first.names)}, but {other.table.path} "
+                f"has {listed(other.names)}; {remedy}"
+            )
+
+
+def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
+    """By exact name, else by name in any letter case, else by position from 0."""
+    names = [column.name for column in table.columns]
+    exact: dict[str, list[int]] = {}
+    folded: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        exact.setdefault(name, []).append(position)
+        folded.setdefault(name.casefold(), []).append(position)
+    positions = {str(position): [position] for position in range(len(names))}
+    picks = []
+    for name in wanted:
+        found = exact.get(name) or folded.get(name.lstrip("/").casefold()) or positions.get(name)
+        if not found:
+            known = listed(names, 40) if table.named else f"no names, only the positions {listed(names)}"
+            raise InputError(f"{table.path} has no column {name!r}; it has {known}")
+        if len(found) > 1:
+            choices = " or ".join(map(str, found))
+            raise InputError(f"{table.path} has several columns {name!r}; give the position, {choices}")
+        picks.append(found[0])
+    return picks
+
+
+def _select(table: Table, spec: InputSpec) -> Selection:
+    weights = None if spec.weights is None else find_columns(table, [spec.weights])[0]
+    if spec.columns:
+        picks = find_columns(table, spec.columns)
+        if len(set(picks)) < len(picks):
+            raise InputError(f"--columns names a column of {table.path} twice: {listed(spec.columns)}")
+    else:
+        picks = [pick for pick, column in enumerate(table.columns) if not column.left_out and pick != weights]
+    selection = Selection(table, picks, weights)
+    if not picks:
+        others = [f"{name} ({reason})" for name, reason in selection.left_out.items()]
+        raise InputError(
+            f"{table.path} has no column of numbers to cluster; it has {listed(others) or 'none'}"
+        )
+    for pick in picks if weights is None else [*picks, weights]:
+        if table.columns[pick].dtype is None:
+            place, value = table.locate(0, pick) if table.n_rows else ("", "")
+            raise InputError(f"{table.path}, {place}, {table.column_name(pick)}: {value!r} is not a number")
+    return selection

@@ -1,0 +1,220 @@
+"""HDF5 and netCDF-4 files."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from hpcclust.arrays import Array, Floats
+from hpcclust.errors import InputError
+from hpcclust.io.array_table import ArrayTable, count_columns, describe_array
+from hpcclust.io.output import check_version
+from hpcclust.io.spec import InputSpec
+from hpcclust.io.table import BESIDE, check_shape, listed, reading
+
+LIBRARY_ERRORS = (KeyError, RuntimeError, TypeError, ValueError, OverflowError)
+"""What h5py raises, besides OSError, on a damaged file."""
+
+
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Open a file to read, without locks. A failure to read inside the block names the file."""
+    with reading(path, *LIBRARY_ERRORS), h5py.File(path, "r", locking=False) as file:
+        version = file.attrs.get("format_version")
+        if isinstance(version, np.integer) and {"algorithm", "generator"} & set(file.attrs):
+            check_version(path, int(version))
+        yield file
+
+
+class Packing(NamedTuple):
+    """How stored values stand for real ones, by the netCDF conventions."""
+
+    missing: tuple[Any, ...] = ()
+    valid: tuple[Any, Any] | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    unsigned: bool = False
+
+    @property
+    def changes_values(self) -> bool:
+        return self != Packing()
+
+    def apply(self, stored: Array) -> Array:
+        if not self.changes_values:
+            return stored
+        absent = np.zeros(stored.shape, bool)
+        for value in self.missing:
+            absent |= stored == value
+        if self.unsigned:
+            stored = stored.view(stored.dtype.str.replace("i", "u"))
+        if self.valid:
+            absent |= (stored < self.valid[0]) | (stored > self.valid[1])
+        if (self.scale, self.offset) != (1, 0):
+            stored = stored.astype(np.float64) * self.scale + self.offset
+        return np.where(absent, np.nan, stored) if absent.any() else stored
+
+
+@dataclass
+class Hdf5Table(ArrayTable):
+    packings: dict[str, Packing]
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[h5py.Dataset]:
+        with open_hdf5(self.path) as file:
+            check_written(self.path, file[name])
+            yield file[name]
+
+    def is_plain(self, name: str) -> bool:
+        return not self.packings[name].changes_values
+
+    def unpack(self, name: str, stored: Array) -> Array:
+        return self.packings[name].apply(stored)
+
+    def read_into(self, array: Any, start: int, out: Floats) -> None:
+        array.read_direct(out, np.s_[start : start + len(out)])
+
+
+def inspect_hdf5(path: Path, spec: InputSpec) -> Hdf5Table:
+    with open_hdf5(path) as file:
+        datasets = choose_datasets(path, file, spec)
+        n_rows = len(datasets[0])
+        check_shape(path, n_rows, sum(count_columns(dataset.shape, dataset.dtype) for dataset in datasets))
+        beside = [
+            item for item in _vectors(datasets[0].parent) if len(item) == n_rows and item not in datasets
+        ]
+        columns, places, packings = [], [], {}
+        for dataset in datasets + beside:
+            packing = packings[dataset.name] = read_packing(dataset)
+            for column, place in describe_array(dataset.name, dataset.shape, dataset.dtype):
+                if (packing.scale, packing.offset) != (1, 0):
+                    column = column._replace(dtype=np.dtype(np.float64))
+                columns.append(column._replace(left_out=BESIDE) if dataset in beside else column)
+                places.append(place)
+        return Hdf5Table(path, columns, datasets[0].ndim == 1, n_rows, True, places, packings)
+
+
+def choose_datasets(path: Path, file: h5py.File, spec: InputSpec) -> list[h5py.Dataset]:
+    """One 2-D dataset, one table of records, or 1-D datasets of one length."""
+    chosen = file.get(spec.dataset or "/points", None if spec.dataset else file)
+    if chosen is None:
+        raise InputError(f"{path} has no dataset {spec.dataset}; it holds {_offer(_candidates(file))}")
+    if isinstance(chosen, h5py.Group) and isinstance(chosen.get("points"), h5py.Dataset):
+        chosen = chosen["points"]
+    if not isinstance(chosen, h5py.Group):
+        if not _is_table(chosen) and not _is_vector(chosen):
+            shape = getattr(chosen, "shape", None)
+            raise InputError(
+                f"{path}: {chosen.name} holds {chosen.dtype} of shape {shape}; "
+                "points need real numbers of shape (rows, columns)"
+            )
+        return [chosen]
+    candidates = _candidates(chosen)
+    if spec.dataset:  # A group that was named stands for its own columns before those of its subgroups.
+        candidates = [found for found in candidates if found[0].parent == chosen] or candidates
+    if spec.columns:
+        wanted = {name.casefold() for name in spec.columns}
+        candidates = [found for found in candidates if wanted <= _names(found)] or candidates
+    if not candidates:
+        raise InputError(f"{path} holds no 1-D or 2-D dataset of numbers in {chosen.name}")
+    if len(candidates) > 1:
+        raise InputError(
+            f"{path} holds several data sets; choose one with --dataset, or 1-D datasets with --columns: "
+            f"{_offer(candidates)}"
+        )
+    return candidates[0]
+
+
+def read_packing(dataset: h5py.Dataset) -> Packing:
+    if dataset.dtype.kind not in "iuf":
+        return Packing()
+
+    def numbers(name: str) -> list[Any]:
+        return np.ravel(dataset.attrs.get(name, [])).tolist()
+
+    missing = [*numbers("_FillValue"), *numbers("missing_value")]
+    # HDF5 keeps a fill value of its own, 0 unless set. netCDF says to ignore it for bytes.
+    if dataset.fillvalue != 0 and dataset.dtype.itemsize > 1:
+        missing.append(dataset.fillvalue.item())
+    missing = [float(value) if isinstance(value, str | bytes) else value for value in missing]
+    low, high = numbers("valid_range") or [
+        *(numbers("valid_min") or [-math.inf]),
+        *(numbers("valid_max") or [math.inf]),
+    ]
+    return Packing(
+        missing=tuple({value for value in missing if not math.isnan(value)}),
+        valid=None if (low, high) == (-math.inf, math.inf) else (float(low), float(high)),
+        scale=float((numbers("scale_factor") or [1])[0]),
+        offset=float((numbers("add_offset") or [0])[0]),
+        unsigned=numbers("_Unsigned") in (["true"], [b"true"]),
+    )
+
+
+def check_written(path: Path, dataset: h5py.Dataset) -> None:
+    """HDF5 makes up zeros for what a writer never wrote, unless it was given another fill value."""
+    if dataset.is_virtual or dataset.external or not dataset.size or dataset.dtype.kind not in "iufV":
+        return
+    if dataset.chunks:
+        n_chunks = math.prod(
+            -(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True)
+        )
+        complete = dataset.id.get_num_chunks() >= n_chunks
+    else:
+        complete = dataset.id.get_storage_size() > 0
+    if not complete and (dataset.dtype.names or dataset.fillvalue == 0):
+        raise InputError(
+            f"{path}: {dataset.name} claims the shape {dataset.shape}, but not all of it was written"
+        )
+
+
+def _candidates(top: h5py.Group) -> list[list[h5py.Dataset]]:
+    items = [top]
+    top.visititems(lambda _, item: items.append(item))
+    candidates = [[item] for item in items if _is_table(item)]
+    for group in (item for item in items if isinstance(item, h5py.Group)):
+        by_length: dict[int, list[h5py.Dataset]] = {}
+        for vector in _vectors(group):
+            by_length.setdefault(len(vector), []).append(vector)
+        for vectors in by_length.values():
+            # The axes of a netCDF file are not readings.
+            readings = [vector for vector in vectors if not vector.is_scale]
+            if any(vector.dtype.kind in "iuf" for vector in readings):
+                candidates.append(readings)
+    return candidates
+
+
+def _vectors(group: h5py.Group) -> list[h5py.Dataset]:
+    return [item for item in group.values() if _is_vector(item)]
+
+
+def _is_vector(item: Any) -> bool:
+    return isinstance(item, h5py.Dataset) and item.ndim == 1 and item.dtype.kind in "biufSO"
+
+
+def _is_table(item: Any) -> bool:
+    if not isinstance(item, h5py.Dataset):
+        return False
+    return item.ndim == 1 if item.dtype.names else item.ndim == 2 and item.dtype.kind in "biuf"
+
+
+def _names(datasets: list[h5py.Dataset]) -> set[str]:
+    first = datasets[0]
+    if first.ndim == 2:
+        return set()
+    vectors = (vector for vector in _vectors(first.parent) if len(vector) == len(first))
+    return {
+        name.casefold() for name in first.dtype.names or (item.name.rpartition("/")[2] for item in vectors)
+    }
+
+
+def _offer(candidates: list[list[h5py.Dataset]]) -> str:
+    offers = [
+        f"{listed([dataset.name for dataset in found])} ({' x '.join(f'{size:,}' for size in found[0].shape)})"
+        for found in candidates
+    ]
+    more = f"; and {len(offers) - 100:,} more" if len(offers) > 100 else ""
+    return "; ".join(offers[:100]) + more or "no table of numbers"

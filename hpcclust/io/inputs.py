@@ -1,0 +1,208 @@
+"""Reading the points that a command works on."""
+
+import math
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import psutil
+
+from hpcclust.algorithms.checks import check_weights, first_not_finite, float_type, tiles
+from hpcclust.arrays import Array, Bools, Floats, Ints, Points
+from hpcclust.errors import InputError, RowError
+from hpcclust.io.blocks import read_block
+from hpcclust.io.checksum import Checksum
+from hpcclust.io.columns import Selection, select_columns
+from hpcclust.io.formats import inspect_table
+from hpcclust.io.spec import InputSpec
+from hpcclust.io.table import Table, listed
+from hpcclust.parallel.team import Team
+
+__all__ = ["Block", "InputSpec", "Source", "inspect_tables", "read_points"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """What was read. It is the same on every rank, and a result records it."""
+
+    spec: InputSpec
+    columns: list[str]
+    named: bool
+    """Whether `columns` are names from the file, and not positions."""
+    left_out: dict[str, str]
+    """The reason for each column that was not used."""
+    n_rows: int
+    """Dropped rows included."""
+    n_dropped: int
+    checksum: str
+
+
+@dataclass
+class Block:
+    """One rank's part of the input."""
+
+    source: Source
+    rows: range
+    """Its input rows, dropped ones included: always `team.share(source.n_rows)`."""
+    points: Points
+    """The rows that were kept. For a distance matrix it has no columns."""
+    weights: Floats | None = None
+    kept: Bools | None = None
+    """For each of `rows`; None if this rank dropped none."""
+    matrix: Any = None
+    """The whole distance matrix, as an array that is read by slicing."""
+    origin: "Origin | None" = None
+
+    def expand(self, values: Array, fill: Any) -> Array:
+        """Values for the kept rows as values for all of `rows`."""
+        if self.kept is None:
+            return values
+        expanded = np.full((len(self.kept), *values.shape[1:]), fill, values.dtype)
+        expanded[self.kept] = values
+        return expanded
+
+    def keep(self, values: Array) -> Array:
+        """Values for all of `rows` as values for the kept ones."""
+        return values if self.kept is None else values[self.kept]
+
+    @contextmanager
+    def naming_rows(self, team: Team) -> Iterator[None]:
+        """Reword a RowError, which all ranks must raise, to name the file and its row. Collective."""
+        first = int(team.sum_before(len(self.points)))
+        try:
+            yield
+        except RowError as error:
+            if self.origin is None:
+                raise InputError(f"{self.source.spec.paths[0]}: {error}") from error
+            with team.agreement():
+                if 0 <= error.row - first < len(self.points):
+                    row = self.keep(np.arange(self.rows.start, self.rows.stop))[error.row - first]
+                    raise InputError(f"{self.origin.locate(row)[0]} {error.problem}") from error
+            raise
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The files behind the rows."""
+
+    selections: list[Selection]
+    edges: Ints
+
+    def locate(self, row: int, column: int | None = 0) -> tuple[str, str, str]:
+        """The file and line of a row, and a cell's column name and text. Column None holds the weights."""
+        number = int(np.searchsorted(self.edges, row, side="right")) - 1
+        table, picks, weights = self.selections[number]
+        pick = picks[column] if column is not None else weights
+        assert pick is not None
+        place, value = table.locate(int(row - self.edges[number]), pick)
+        return f"{table.path}, {place}", table.column_name(pick), value
+
+
+def read_points(team: Team, spec: InputSpec) -> Block:
+    """This rank's share of the rows, all finite. Collective; bad input raises on every rank."""
+    selections = select_columns(inspect_tables(team, spec), spec)
+    dtype = point_type(selections)
+    check_memory(team, sum(table.n_rows for table, *_ in selections), len(selections[0].picks), dtype)
+    points, weights, edges = _read_values(team, selections, dtype)
+    origin, n_rows = Origin(selections, edges), int(edges[-1])
+    rows = team.share(n_rows)
+    checksum = Checksum()
+    checksum.add(points, rows.start * points.shape[1])
+    if weights is not None:
+        checksum.add(weights, n_rows * points.shape[1] + rows.start)
+    with team.agreement():
+        kept = _rows_to_keep(points, weights, rows, origin, spec.drop_missing)
+    if kept is not None:
+        points, weights = _compact(points, kept), None if weights is None else weights[kept]
+    n_kept = int(team.sum(len(points)))
+    if not n_kept:
+        cause = "every row has a missing value" if n_rows else "there are no rows"
+        raise InputError(f"{listed([str(path) for path in spec.paths], longest=1000)}: {cause}")
+    first = next((selection for selection in selections if selection.table.named), selections[0])
+    source = Source(
+        spec, first.names, first.table.named, first.left_out, n_rows, n_rows - n_kept, checksum.digest(team)
+    )
+    block = Block(source, rows, points, weights, kept, origin=origin)
+    if weights is not None:
+        first_kept = int(team.sum_before(len(points)))
+        with block.naming_rows(team), team.agreement():
+            check_weights(weights, first_kept)
+    team.meter.hold(len(points))
+    return block
+
+
+def inspect_tables(team: Team, spec: InputSpec) -> list[Table]:
+    """The layout of every file, each looked at by one rank. Collective."""
+    with team.agreement():
+        mine = [inspect_table(spec.paths[number], spec) for number in team.share(len(spec.paths))]
+    return [table for theirs in team.gather_all(mine) for table in theirs]
+
+
+def point_type(selections: Sequence[Selection]) -> np.dtype[Any]:
+    stored = {table.columns[pick].dtype for table, picks, _ in selections for pick in picks}
+    return float_type(*(dtype for dtype in stored if dtype is not None))
+
+
+def check_memory(team: Team, n_rows: int, n_columns: int, dtype: np.dtype[Any]) -> None:
+    """Refuse points that would not fit a node's memory even with nothing else in it. Collective."""
+    host = socket.gethostname()
+    n_bytes = n_rows * n_columns * dtype.itemsize
+    needed, present = n_bytes * team.gather_all(host).count(host) // team.size, psutil.virtual_memory().total
+    with team.agreement():
+        if needed > present:
+            raise InputError(
+                f"{n_rows:,} rows of {n_columns:,} columns take {n_bytes / 1e9:,.1f} GB, of which {host} would "
+                f"hold {needed / 1e9:,.1f} GB in its {present / 1e9:,.1f} GB of memory; with room to work, "
+                f"this needs about {math.ceil(3 * n_bytes / present):,} such nodes"
+            )
+
+
+def _read_values(
+    team: Team, selections: list[Selection], dtype: np.dtype[Any]
+) -> tuple[Floats, Floats | None, Ints]:
+    weighted = [(table, picks, weights) for table, picks, weights in selections if weights is not None]
+    if weighted and dtype == np.float64:  # One pass, as parsing text twice would be slow.
+        joined = [Selection(table, [*picks, weights]) for table, picks, weights in weighted]
+        both, edges = read_block(team, joined, dtype)
+        return both[:, :-1].copy(), both[:, -1].copy(), edges
+    points, edges = read_block(team, selections, dtype)
+    if not weighted:
+        return points, None, edges
+    weights, _ = read_block(team, [Selection(t, [pick]) for t, _, pick in weighted], np.dtype(np.float64))
+    return points, weights[:, 0], edges
+
+
+def _rows_to_keep(
+    points: Floats, weights: Floats | None, rows: range, origin: Origin, drop_missing: bool
+) -> Bools | None:
+    kept = None
+    for values in (points,) if weights is None else (points, weights[:, None]):
+        if first_not_finite(values) is None:
+            continue
+        kept = np.ones(len(points), bool) if kept is None else kept
+        for tile in tiles(values):
+            refused = np.isinf(values[tile]) if drop_missing else ~np.isfinite(values[tile])
+            if refused.any():
+                row, column = (int(index) for index in np.argwhere(refused)[0])
+                place, name, text = origin.locate(rows[tile][row], column if values is points else None)
+                if np.isinf(values[tile][row, column]):
+                    raise InputError(f"{place}, {name}: {text!r} is infinite")
+                raise InputError(
+                    f"{place}, {name}: the value is missing ({text!r}); leave such rows out with "
+                    "--drop-missing, or the column with --columns"
+                )
+            kept[tile][np.flatnonzero(np.isnan(values[tile])) // values.shape[1]] = False
+    return kept
+
+
+def _compact(points: Floats, kept: Bools) -> Points:
+    """The kept rows, moved up in place."""
+    n_kept = 0
+    for tile in tiles(points):
+        moved = points[tile].compress(kept[tile], axis=0)
+        points[n_kept : n_kept + len(moved)] = moved
+        n_kept += len(moved)
+    return points[:n_kept]

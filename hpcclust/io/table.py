@@ -1,0 +1,126 @@
+"""What every input format looks like to the rest of the program."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from hpcclust.arrays import Array, Floats
+from hpcclust.errors import InputError
+from hpcclust.limits import MOST_COLUMNS, MOST_ROWS
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_ID_NAME = re.compile(r"(?i:id|idx|index|row|rowid|row_?num(ber)?|unnamed: \d+|.*[ _.-]id)|.*[a-z]I[Dd]")
+
+
+class Column(NamedTuple):
+    name: str
+    dtype: np.dtype[Any] | None
+    """None if it does not hold numbers."""
+    left_out: str = ""
+    """Why it is not clustered unless it is asked for."""
+
+
+def make_column(name: str, dtype: np.dtype[Any] | None, left_out: str = "") -> Column:
+    reason = "not numbers" if dtype is None else "row ids" if _ID_NAME.fullmatch(name) else ""
+    return Column(name, dtype, left_out or reason)
+
+
+BESIDE = "stored beside the points"
+"""The reason for a column that can be asked for by name but is no part of the table proper."""
+
+
+class NotSplittable(InputError):
+    """Reading a part of a file has shown that it must be read from its start."""
+
+
+@dataclass
+class Table(ABC):
+    """One input file. It holds no open file, so one rank can inspect it and send it to the others."""
+
+    path: Path
+    columns: list[Column]
+    named: bool
+    """Without names of their own, the columns are called 0, 1, ..."""
+    n_rows: int
+    """For text an estimate, which serves to divide the file."""
+    splittable: bool
+
+    def __post_init__(self) -> None:
+        check_shape(self.path, self.n_rows, len(self.columns))
+
+    @abstractmethod
+    def numbers(self, rows: range, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
+        """The picked columns in C-ordered batches, with NaN for a missing value."""
+
+    @abstractmethod
+    def cells(self, picks: Sequence[int]) -> Iterator[list["pa.Array"]]:
+        """The picked columns of all rows in batches, as they are stored: text stays text."""
+
+    @abstractmethod
+    def locate(self, row: int, pick: int) -> tuple[str, str]:
+        """For a message: where a row stands, and one of its cells as it is stored."""
+
+    def column_name(self, pick: int) -> str:
+        return f"column {listed([self.columns[pick].name])}"
+
+    def check_exact(self, values: Array, first_row: int, picks: Sequence[int]) -> None:
+        """Refuse 64-bit integers that float64 would round, and so might make equal."""
+        if values.dtype.kind not in "iu" or values.itemsize < 8 or not values.size:
+            return
+        if int(values.min()) >= -(2**53) and int(values.max()) <= 2**53:
+            return
+        with np.errstate(invalid="ignore"):
+            rounded = np.argwhere(values.astype(np.float64).astype(values.dtype) != values)
+        if len(rounded):
+            row, column = rounded[0]
+            raise InputError(
+                f"{self.path}, {row_name(first_row + row)}, {self.column_name(picks[column])}: "
+                f"no float holds {values[row, column]} exactly; subtract an offset from the column, "
+                "or leave it out with --columns"
+            )
+
+
+def check_shape(path: Path, n_rows: int, n_columns: int) -> None:
+    if n_rows > MOST_ROWS:
+        raise InputError(f"{path} claims {n_rows:,} rows; the limit is {MOST_ROWS:,}")
+    if n_columns > MOST_COLUMNS:
+        raise InputError(
+            f"{path} has {n_columns:,} columns; the limit is {MOST_COLUMNS:,}. Each point must be a row"
+        )
+
+
+def row_name(row: int) -> str:
+    return f"row {row} (counting from 0)"
+
+
+def listed(names: Sequence[str], most: int = 12, longest: int = 60) -> str:
+    """Names for a message: not too many, and with no control character for a terminal to obey."""
+    shown = [
+        name if name.isprintable() and 0 < len(name) <= longest else repr(name[:longest])
+        for name in names[:most]
+    ]
+    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+@contextmanager
+def reading(path: Path, *kinds: type[Exception]) -> Iterator[None]:
+    """Turn what a library raises on a bad file into an error that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if not isinstance(error, (OSError, *kinds)):
+            raise
+        if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError) and error.errno:
+            raise InputError(f"cannot read {path}: {os.strerror(error.errno)}") from error
+        raise InputError(f"cannot read {path}, which may be damaged or cut short: {error}") from error
