@@ -42,6 +42,22 @@ def load_first(_: Any, array: Any, index: Any, count: Any, width: Any) -> Any:
 
 
 @intrinsic
+def gather(_: Any, array: Any, indices: Any) -> Any:
+    """The elements at a vector of flat indices."""
+    lanes = LanesType(array.dtype, indices.width)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        # llvmlite builds this instruction only for a single index.
+        addresses = builder.gep(data, [_INT32(0)])
+        addresses.indices, addresses.type = [values[1]], ir.VectorType(data.type, lanes.width)
+        mask = ir.VectorType(ir.IntType(1), lanes.width)([1] * lanes.width)
+        return _masked(builder, "gather", addresses, mask, context.get_value_type(lanes)(None))
+
+    return lanes(array, indices), generate
+
+
+@intrinsic
 def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
     """The same bits as another type of the same size, for a vector or a scalar."""
     result = LanesType(dtype.dtype, value.width) if isinstance(value, LanesType) else dtype.dtype

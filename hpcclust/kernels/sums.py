@@ -86,13 +86,13 @@ def add_term(limbs: Ints, term: float) -> None:
 
 
 @subroutine
-def read_sum(limbs: Ints, index: int, stride: int, units: Floats, parts: Floats) -> tuple[float, float]:
+def read_sum(limbs: Ints, column: int, units: Floats, parts: Floats) -> tuple[float, float]:
     """The nearest float to a sum, and most of what is left. `parts` is scratch as long as `units`."""
     top = len(units) - 1
     width = (reinterpret(units[1] / units[0], np.int64) >> 52) - 1023
     carry = 0
     for limb in range(top):
-        count = limbs[index + limb * stride] + carry
+        count = limbs[limb, column] + carry
         carry = (count + (1 << (width - 1))) >> width
         parts[limb] = (count - (carry << width)) * units[limb]
     nearest, rest = carry * units[top], 0.0
@@ -112,14 +112,14 @@ def read_sum(limbs: Ints, index: int, stride: int, units: Floats, parts: Floats)
 def read_sums(limbs: Ints, units: Floats) -> Floats:
     """The nearest floats to sums whose limbs run along the first axis."""
     sums = np.empty(limbs.shape[1:])
-    _read_sums(limbs.reshape(-1), units, np.empty_like(units), sums.reshape(-1))
+    _read_sums(limbs.reshape(len(limbs), -1), units, np.empty_like(units), sums.reshape(-1))
     return sums
 
 
 @kernel
 def _read_sums(limbs: Ints, units: Floats, parts: Floats, sums: Floats) -> None:
     for index in range(len(sums)):
-        sums[index] = read_sum(limbs, index, len(sums), units, parts)[0]
+        sums[index] = read_sum(limbs, index, units, parts)[0]
 
 
 @inline

@@ -1,0 +1,6 @@
+"""Hard c-means (Lloyd's k-means)."""
+
+from hpcclust.algorithms.hcm.driver import assign, hcm
+from hpcclust.algorithms.hcm.types import HcmParams, HcmResult
+
+__all__ = ["HcmParams", "HcmResult", "assign", "hcm"]

@@ -1,0 +1,102 @@
+"""The points of all ranks as HCM sees them: checked, with what is known of their sizes."""
+
+import math
+
+import numpy as np
+
+from hpcclust.arrays import Array, Floats, Ints, Points
+from hpcclust.errors import InputError
+from hpcclust.kernels.sums import LARGEST_SUM, limb_units, magnitude_range
+from hpcclust.parallel.team import Team
+
+_ROWS_AT_ONCE = 1 << 14
+
+
+class Data:
+    """Creating it and every method are collective."""
+
+    def __init__(self, team: Team, points: Points, weights: Floats | None) -> None:
+        team.meter.hold(len(points))
+        self.team = team
+        self.points = _read_only(points)
+        self.weights = _read_only(np.empty(0) if weights is None else np.ascontiguousarray(weights))
+        """Empty if every weight is 1."""
+        self.first_row = int(team.sum_before(len(points)))
+        n_weighty = len(points) if weights is None else np.count_nonzero(weights)
+        self.n_global, self.n_weighty, n_weights = team.sum(
+            [len(points), n_weighty, len(self.weights)]
+        ).tolist()
+
+        smallest, self._largest = self._magnitudes(self.points)
+        lightest, self._heaviest = self._magnitudes(self.weights) if n_weights else (1.0, 1.0)
+        self._check_size(self._largest, "the points")
+        precision = np.finfo(np.float64 if n_weights else points.dtype).eps
+        finest = min(smallest, 1.0) * min(lightest, self._heaviest) * float(precision) / 2
+        self.units = limb_units(finest, max(self._largest, 1.0) * self._heaviest, self.n_global)
+        """Limbs that hold any sum of weights, or of weights times values."""
+
+    def check_centers(self, centers: Floats) -> None:
+        if centers.shape[1] != self.points.shape[1]:
+            raise InputError(
+                f"the centres have {centers.shape[1]} columns, but the points have {self.points.shape[1]}"
+            )
+        self._check_size(float(np.abs(centers).max()), "the centres")
+
+    def require_rows(self, n_clusters: int) -> None:
+        if self.n_weighty < n_clusters:
+            raise self._too_few(n_clusters, f"{self.n_weighty:,}")
+
+    def require_distinct_rows(self, n_clusters: int) -> None:
+        """Slow, so only for when clusters stay empty."""
+        known = self.points[:0]
+        for start in range(0, len(self.points), _ROWS_AT_ONCE):
+            rows = self.points[start : start + _ROWS_AT_ONCE]
+            if len(self.weights):
+                rows = rows[self.weights[start : start + _ROWS_AT_ONCE] > 0]
+            if len(known := _distinct(np.concatenate([known, rows]))) >= n_clusters:
+                break
+        if not self.team.any(len(known) >= n_clusters):
+            n_distinct = len(_distinct(self.team.concatenate(known)))
+            if n_distinct < n_clusters:
+                raise self._too_few(n_clusters, f"{n_distinct:,} distinct")
+
+    def fetch(self, rows: Ints) -> Floats:
+        """A few global rows, as float64."""
+        local = rows - self.first_row
+        mine = (local >= 0) & (local < len(self.points))
+        found = np.zeros((len(rows), self.points.shape[1]))
+        found[mine] = self.points[local[mine]]
+        return self.team.sum(found) + 0.0  # Adding zeros is exact, but for the sign of a zero.
+
+    def _magnitudes(self, values: Array) -> tuple[float, float]:
+        ranges = self.team.threads.run(magnitude_range, values.size, values.reshape(-1), grain=1 << 18)
+        smallest, largest = self.team.max([-min(low for low, _ in ranges), max(high for _, high in ranges)])
+        return -float(smallest), float(largest)
+
+    def _check_size(self, largest: float, name: str) -> None:
+        limit = math.sqrt(
+            LARGEST_SUM / max(self._heaviest, 1) / (4 * self.points.shape[1] * self.n_global + 1)
+        )
+        if limit < 1:
+            raise InputError(f"the weights reach {self._heaviest:.3g}, too large to add up; scale them down")
+        if largest > limit:
+            raise InputError(
+                f"{name} reach {largest:.3g}, and sums of squared distances overflow beyond {limit:.1g}; "
+                "scale or standardise the columns"
+            )
+
+    def _too_few(self, n_clusters: int, count: str) -> InputError:
+        kind = " of weight above 0" if self.n_weighty < self.n_global else ""
+        return InputError(f"n_clusters={n_clusters} is more than the number of rows{kind}: {count}")
+
+
+def _read_only(values: Array) -> Array:
+    """Numba would compile each kernel once for arrays that can be written and again for others."""
+    view = values.view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def _distinct(rows: Points) -> Points:
+    as_bytes = (rows + 0.0).view(np.dtype((np.void, rows.shape[1] * rows.itemsize)))
+    return np.unique(as_bytes).view(rows.dtype).reshape(-1, rows.shape[1])

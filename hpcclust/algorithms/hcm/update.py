@@ -1,0 +1,44 @@
+"""The update step: centres move to their means, and empty clusters are refilled."""
+
+import numpy as np
+
+from hpcclust.algorithms.hcm.data import Data
+from hpcclust.arrays import Floats, Ints
+from hpcclust.kernels.hcm.sweep import Block
+from hpcclust.kernels.hcm.update import find_farthest, take_means
+from hpcclust.kernels.sums import padded
+
+_ROUNDING_OF_MEAN = 2.0**-50
+
+
+def update_centers(data: Data, block: Block, sums: Ints, centers: Floats) -> float:
+    """Move `centers` in place, and return how much the objective falls. Collective if a cluster is empty."""
+    masses = np.empty(len(centers))
+    fall = take_means(sums, data.units, np.empty_like(data.units), centers, masses)
+    if not masses.all():
+        empty = np.flatnonzero(masses == 0)
+        rows = _farthest_rows(data, block, centers)[: len(empty)]
+        centers[empty[: len(rows)]] = data.fetch(rows)
+    return fall
+
+
+def has_empty_cluster(data: Data, sums: Ints) -> bool:
+    return not sums[:, :, data.points.shape[1]].any(axis=1).all()
+
+
+def _farthest_rows(data: Data, block: Block, centers: Floats) -> Ints:
+    """From each cluster that can be split, the global row farthest from its mean; the farthest first."""
+    n_centers, n_columns = centers.shape
+    wide = np.zeros((n_centers, padded(n_columns)))
+    wide[:, :n_columns] = centers
+    distances, rows = np.zeros(n_centers), np.zeros(n_centers, np.int64)
+    find_farthest(block, wide, distances, rows)
+    largest = data.team.max(distances)
+    rows = data.team.min(np.where(distances == largest, rows + data.first_row, data.n_global))
+    offering = np.flatnonzero(largest > 0)
+    # Copies of one row can lie a rounding away from their mean. Moving them would only empty their cluster.
+    apart = ~np.isclose(data.fetch(rows[offering]), centers[offering], rtol=_ROUNDING_OF_MEAN, atol=0).all(
+        axis=1
+    )
+    offering = offering[apart]
+    return rows[offering[np.lexsort((rows[offering], -largest[offering]))]]
