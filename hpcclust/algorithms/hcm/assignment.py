@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcclust.algorithms.hcm.data import Data
+from hpcclust.algorithms.hcm.types import Saver
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.kernels.hcm.sweep import ABREAST, STRIDE, Block, Centers, Worker, measure, sweep
 from hpcclust.kernels.hcm.tiles import TILE, Frame, empty_filter
@@ -25,6 +26,7 @@ class Tally(NamedTuple):
     """What the objective gained as points changed cluster. After a first sweep, the objective."""
     n_changed: int
     n_votes: int
+    """Ranks on which a save is due."""
 
 
 class Assignment:
@@ -70,15 +72,15 @@ class Assignment:
     def labels(self) -> Ints:
         return self.block.labels[: len(self.block.points)]
 
-    def move_to(self, positions: Floats, vote: bool = False) -> Tally:
-        """Label the points by centres at new positions. Collective: one Allreduce, which also counts votes."""
+    def move_to(self, positions: Floats, saver: Saver | None = None) -> Tally:
+        """Label the points by centres at new positions. Collective: one Allreduce."""
         place_centers(positions, self.block.frame, self.centers)
         self._tallies[:, : 2 + N_LONE_LIMBS] = 0
         tickets = np.zeros(1, np.int64)
         counts = self._team.threads.map(
             lambda worker: sweep(self.block, self.centers, worker, tickets), self._workers
         )
-        self._tallies[0, :2] = sum(counts), vote
+        self._tallies[0, :2] = sum(counts), saver is not None and saver.is_due()
         tally = self._team.sum(sum(self._tallies[1:], self._tallies[0]))
         sums = tally[2 + N_LONE_LIMBS :].reshape(self._workers[0].sums.shape)
         return Tally(sums, float(read_sums(tally[2 : 2 + N_LONE_LIMBS], LONE_UNITS)), tally[0], tally[1])

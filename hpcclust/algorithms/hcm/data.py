@@ -22,7 +22,7 @@ class Data:
         self.weights = _read_only(np.empty(0) if weights is None else np.ascontiguousarray(weights))
         """Empty if every weight is 1."""
         self.first_row = int(team.sum_before(len(points)))
-        n_weighty = len(points) if weights is None else np.count_nonzero(weights)
+        n_weighty = len(points) if weights is None else int(np.count_nonzero(weights))
         self.n_global, self.n_weighty, n_weights = team.sum(
             [len(points), n_weighty, len(self.weights)]
         ).tolist()

@@ -40,14 +40,14 @@ def hcm(
 def _iterate(data: Data, params: HcmParams, run: Run, best: Run | None, saver: Saver | None) -> Ints:
     """Take `run` to its end, and return the labels."""
     assignment = Assignment(data, params.n_clusters)
-    tally = assignment.move_to(run.centers, vote=bool(saver and saver.is_due()))
+    tally = assignment.move_to(run.centers, saver)
     if not run.history:
         run.history, run.measured = [tally.change], tally.change
     while not (reason := _reason_to_stop(data, params, run.history, tally)):
         if saver and tally.n_votes:
             saver.save(run, best)
         fall = update_centers(data, assignment.block, tally.sums, run.centers)
-        tally = assignment.move_to(run.centers, vote=bool(saver and saver.is_due()))
+        tally = assignment.move_to(run.centers, saver)
         objective = run.history[-1] - fall + tally.change
         if objective <= max(run.measured * _DEEPEST_FALL, (params.target_objective or 0) * (1 + 1e-6)):
             objective = run.measured = assignment.objective()

@@ -41,13 +41,13 @@ def first_centers(data: Data, params: HcmParams, run_number: int) -> Floats:
 
 
 def _random_rows(data: Data, count: int, random: np.random.Generator) -> Points:
-    rows = _draw(data, data.weights, count, random.integers(1 << 63)).rows
+    rows = _draw(data, data.weights, count, int(random.integers(1 << 63))).rows
     return random.permutation(data.team.concatenate(data.points[rows]))[:count]
 
 
 def _spread_rows(data: Data, count: int, random: np.random.Generator) -> Points:
     """Greedy k-means++ on a sample that stands for all rows, the rare and far ones included."""
-    size, key = max(_FEWEST_ROWS, _ROWS_PER_CLUSTER * count), random.integers(1 << 63)
+    size, key = max(_FEWEST_ROWS, _ROWS_PER_CLUSTER * count), int(random.integers(1 << 63))
 
     def choose(rows: Ints, chances: Floats, n_trials: int) -> Points:
         sample = data.team.concatenate(data.points[rows])
@@ -82,7 +82,7 @@ def _costs(data: Data, centers: Floats) -> Floats:
     return costs
 
 
-def _draw(data: Data, importance: Floats, count: int, key: np.int64) -> Draw:
+def _draw(data: Data, importance: Floats, count: int, key: int) -> Draw:
     """At least `count` rows over all ranks and seldom 10% more, or all of any importance."""
     grades = np.empty(len(data.points), np.uint16)
 

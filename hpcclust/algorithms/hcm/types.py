@@ -82,6 +82,10 @@ class Run:
     """The last objective that was added up from the points rather than followed from its changes."""
     stop_reason: str = ""
 
+    @property
+    def place(self) -> str:
+        return f"iteration {len(self.history) - 1} of run {self.number + 1}"
+
 
 class Saver(Protocol):
     """Keeps the run in progress and the best finished one, so that a later job can go on."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpcclust.arrays import Array, Floats, Ints
+from hpcclust.arrays import Floats, Ints
 from hpcclust.kernels.jit import allocating_kernel, inline, kernel
 from hpcclust.kernels.lanes import load, maximum, minimum, splat, store
 from hpcclust.kernels.shuffles import reinterpret, total
@@ -20,15 +20,6 @@ def _scramble(key: int, counter: int) -> np.uint64:
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(31))
-
-
-@kernel
-def checksum(start: int, stop: int, words: Array, first_word: int) -> int:
-    """A hash of words and their global places. The hashes of parts add up, modulo 2^64."""
-    result = np.uint64(0)
-    for place in range(start, stop):
-        result += _scramble(_scramble(0, first_word + place) ^ np.uint64(words[place]), 0)
-    return np.int64(result)
 
 
 @kernel

@@ -12,8 +12,8 @@ import numpy as np
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.kernels.hcm.tiles import ROUND_DOWN, ROUND_UP, TILE, Filter, Frame, keep_nearest, pack, scan
 from hpcclust.kernels.jit import inline, kernel, subroutine
-from hpcclust.kernels.lanes import bits, convert, first_bit, load, lowest, minimum, splat, store, where
-from hpcclust.kernels.shuffles import gather, load_first, take_ticket, total
+from hpcclust.kernels.lanes import bits, convert, first_bit, load, lowest, splat, store, where
+from hpcclust.kernels.shuffles import gather, take_ticket, total
 from hpcclust.kernels.sums import SPAN, add_lanes, add_term, load_span
 
 STRIDE = 64

@@ -11,7 +11,7 @@ from llvmlite.binding import get_host_cpu_features
 from numba import config
 
 from hpcclust.arrays import Floats, Ints, Points
-from hpcclust.kernels.jit import inline, kernel, subroutine
+from hpcclust.kernels.jit import inline, subroutine
 from hpcclust.kernels.lanes import (
     Lanes,
     convert,
@@ -21,7 +21,6 @@ from hpcclust.kernels.lanes import (
     multiply_add,
     splat,
     square_root,
-    store,
     where,
 )
 from hpcclust.kernels.shuffles import join, store_columns
