@@ -1,0 +1,28 @@
+"""`hpcclust doctor`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from hpcclust.cli.job import BAD_INPUT
+
+if TYPE_CHECKING:
+    from hpcclust.parallel.team import Team
+
+EXAMPLE = """\
+hpcclust doctor
+srun --mpi=pmi2 -n 8 hpcclust doctor"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the findings as one line of JSON")
+    parser.add_argument("--no-trial", action="store_true", help="do not try mpiexec on a job of two ranks")
+
+
+def run(team: "Team", args: Namespace) -> int:
+    from hpcclust.scaling.checkup import check_up
+
+    checkup = check_up(team, try_launchers=not args.no_trial)
+    if team.rank == 0:
+        print(json.dumps(checkup.as_dict()) if args.json else checkup)
+    return BAD_INPUT if team.any(bool(checkup.problems)) and not args.json else 0
