@@ -54,8 +54,8 @@ def run_clustering(
     """
     if args.standardize:
         import hpcclust.algorithms.standardize  # noqa: F401  As start-up.
-    clock = Clock()
     output = claim_output(team, args.output, args.overwrite, [*args.inputs, *other_inputs])
+    clock = Clock()  # After a collective, so that waiting for another rank's imports is start-up too.
     prepared = load_input(team, args)
     block = prepared.block
     with block.naming_rows(team):
@@ -136,6 +136,8 @@ def describe_input(source: Source) -> str:
         f"Read {counted(source.n_rows, 'row')} from {files}",
         f"Used {counted(len(source.columns), 'column')}: {listed(source.columns, 20)}",
     ]
+    if source.counts_rows:
+        lines.append("The first of them counts the rows; if it is an index, leave it out with --columns")
     if source.spec.weights is not None:
         lines.append(f"Took the weights from {source.spec.weights}")
     for reason in dict.fromkeys(source.left_out.values()):

@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hpcclust.algorithms.checks import float_type
-from hpcclust.arrays import Array, Floats
+from hpcclust.arrays import Array, Bools, Floats
+from hpcclust.io.packing import Packing, with_gaps
 from hpcclust.io.table import Column, Table, make_column, row_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2**20
+_STRETCH_VALUES = 2**21
 
 
 class Place(NamedTuple):
@@ -29,6 +31,14 @@ class Place(NamedTuple):
     """Among the values that the array, or the field, has in each row."""
 
 
+class _Run(NamedTuple):
+    """Picked columns that are neighbours in an array too, and so are copied together."""
+
+    field: str | None
+    positions: slice
+    targets: slice
+
+
 @dataclass
 class ArrayTable(Table):
     places: list[Place]
@@ -37,69 +47,68 @@ class ArrayTable(Table):
     def open(self, name: str) -> AbstractContextManager[Any]:
         """A stored array, which has `shape` and `dtype` and gives its rows by slicing."""
 
+    @abstractmethod
     def read_into(self, array: Any, start: int, out: Floats) -> None:
-        """Copy rows that need no conversion."""
-        out[...] = array[start : start + len(out)]
+        """Copy whole rows that need no conversion."""
 
-    def unpack(self, name: str, stored: Array) -> Array:
-        """The values that stored ones stand for; NaN where there is none."""
-        return stored
-
-    def is_plain(self, name: str) -> bool:
-        """Whether `unpack` changes nothing."""
-        return True
+    def packing(self, name: str) -> Packing:
+        return Packing()
 
     def numbers(self, rows: range, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
         out = np.empty((len(rows), len(picks)), dtype)
-        for name, targets in self._by_array(picks).items():
-            places = [self.places[picks[target]] for target in targets]
+        for name, runs in self._runs(picks).items():
+            packing = self.packing(name)
             with self.open(name) as array:
-                whole = [place.position for place in places] == list(range(len(picks)))
-                if (
-                    whole
-                    and array.dtype == dtype
-                    and array.shape[1:] == out.shape[1:]
-                    and self.is_plain(name)
-                ):
+                is_whole = array.shape[1:] == out.shape[1:] and runs[0].positions == slice(0, len(picks))
+                if is_whole and array.dtype == dtype and not packing.changes_values:
                     self.read_into(array, rows.start, out)
                     continue
                 for batch in batches(array, rows):
-                    stored = array[batch]
-                    part = out[batch.start - rows.start : batch.stop - rows.start]
-                    for field, run in groupby(targets, lambda target: self.places[picks[target]].field):
-                        columns = list(run)
-                        values = _values(stored, field)[:, [self.places[picks[c]].position for c in columns]]
-                        values = self.unpack(name, values)
-                        self.check_exact(values, batch.start, [picks[column] for column in columns])
+                    stored, part = array[batch], out[batch.start - rows.start : batch.stop - rows.start]
+                    for field, positions, targets in runs:
+                        values, absent = packing.unpack(_values(stored, field)[:, positions])
+                        present = values if absent is None else np.where(absent, 0, values)
+                        self.check_exact(present, batch.start, picks[targets])
                         with np.errstate(over="ignore", invalid="ignore"):
-                            part[:, columns] = values
+                            part[:, targets] = with_gaps(values, absent)
         yield out
 
+    def stream(self, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
+        for rows in self._stretches():
+            yield from self.numbers(rows, picks, dtype)
+
     def cells(self, picks: Sequence[int]) -> Iterator[list["pa.Array"]]:
-        step = max(1, 8 * _BATCH_BYTES // (8 * len(picks)))
-        for start in range(0, self.n_rows, step):
-            found = {}
-            for name, targets in self._by_array(picks).items():
+        for rows in self._stretches():
+            found: list[Any] = [None] * len(picks)
+            for name, runs in self._runs(picks).items():
                 with self.open(name) as array:
-                    parts = [
-                        array[batch] for batch in batches(array, range(self.n_rows)[start : start + step])
-                    ]
-                stored = np.concatenate(parts)
-                for target in targets:
-                    _, field, index = self.places[picks[target]]
-                    found[target] = _to_arrow(self.unpack(name, _values(stored, field)[:, index]))
-            yield [found[target] for target in range(len(picks))]
+                    stored = array[rows.start : rows.stop]
+                for field, positions, targets in runs:
+                    columns = _values(stored, field)[:, positions].T
+                    found[targets] = [_to_arrow(*self.packing(name).unpack(column)) for column in columns]
+            yield found
 
     def locate(self, row: int, pick: int) -> tuple[str, str]:
-        name, field, index = self.places[pick]
+        name, field, position = self.places[pick]
         with self.open(name) as array:
-            return row_name(row), str(_values(array[row : row + 1], field)[0, index])
+            return row_name(row), _as_text(_values(array[row : row + 1], field)[0, position])[:60]
 
-    def _by_array(self, picks: Sequence[int]) -> dict[str, list[int]]:
-        targets: dict[str, list[int]] = {}
-        for target, pick in enumerate(picks):
-            targets.setdefault(self.places[pick].array, []).append(target)
-        return targets
+    def _stretches(self) -> Iterator[range]:
+        step = max(1, _STRETCH_VALUES // len(self.columns))
+        return (range(start, min(start + step, self.n_rows)) for start in range(0, self.n_rows, step))
+
+    def _runs(self, picks: Sequence[int]) -> dict[str, list[_Run]]:
+        runs: dict[str, list[_Run]] = {}
+        places = enumerate(self.places[pick] for pick in picks)
+        for (name, field, shift), run in groupby(
+            places, lambda item: (*item[1][:2], item[1].position - item[0])
+        ):
+            targets = [target for target, _ in run]
+            first, stop = targets[0], targets[-1] + 1
+            runs.setdefault(name, []).append(
+                _Run(field, slice(first + shift, stop + shift), slice(first, stop))
+            )
+        return runs
 
 
 def describe_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> list[tuple[Column, Place]]:
@@ -141,12 +150,15 @@ def _values(stored: Array, field: str | None) -> Array:
     return values.reshape(len(values), math.prod(values.shape[1:]))
 
 
-def _to_arrow(values: Array) -> "pa.Array":
+def _to_arrow(values: Array, absent: Bools | None) -> "pa.Array":
     import pyarrow as pa
 
     if values.dtype.kind == "f":
-        return pa.array(values.astype(float_type(values.dtype)), from_pandas=True)
-    if values.dtype.kind in "biuM":
-        return pa.array(values.astype(values.dtype.newbyteorder("=")))
-    texts = [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in values]
-    return pa.array(texts, pa.string())
+        return pa.array(with_gaps(values, absent).astype(float_type(values.dtype)), from_pandas=True)
+    if values.dtype.kind in "biu":
+        return pa.array(values.astype(values.dtype.newbyteorder("=")), mask=absent)
+    return pa.array(map(_as_text, values), pa.string())
+
+
+def _as_text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 
 from hpcclust.arrays import Array, Floats
 from hpcclust.errors import InputError
-from hpcclust.io.array_table import ArrayTable, count_columns, describe_array
+from hpcclust.io.array_table import ArrayTable, batches, count_columns, describe_array
 from hpcclust.io.table import check_shape, reading
 
 
@@ -46,10 +46,11 @@ class BinaryTable(ArrayTable):
     def open(self, name: str) -> Iterator[MappedArray]:
         yield MappedArray(self.stored)
 
-    def is_plain(self, name: str) -> bool:
-        return self.stored.order == "C"
-
     def read_into(self, array: Any, start: int, out: Floats) -> None:
+        if self.stored.order == "F":
+            for tile in batches(array, range(len(out))):
+                out[tile] = array[start + tile.start : start + tile.stop]
+            return
         with reading(self.path), self.path.open("rb") as file:
             file.seek(self.stored.offset + start * out.itemsize * out.shape[1])
             if file.readinto(out.data) != out.nbytes:

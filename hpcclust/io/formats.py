@@ -57,5 +57,11 @@ def inspect_table(path: Path, spec: InputSpec) -> Table:
             return binary_table(inspect_npy(path))
         case "bin":
             return binary_table(inspect_bin(path))
-        case other:
-            raise InputError(f"{path}: {other} is not read yet")
+        case "parquet":  # PyArrow is imported only for the files that need it.
+            from hpcclust.io.parquet import inspect_parquet
+
+            return inspect_parquet(path)
+        case text_format:
+            from hpcclust.io.text import inspect_text
+
+            return inspect_text(path, spec, gzipped=text_format == "gzip")

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import h5py
 import numpy as np
 
-from hpcclust.arrays import Array, Floats
+from hpcclust.arrays import Floats
 from hpcclust.errors import InputError
 from hpcclust.io.array_table import ArrayTable, count_columns, describe_array
 from hpcclust.io.output import check_version
+from hpcclust.io.packing import Packing, read_packing
 from hpcclust.io.spec import InputSpec
 from hpcclust.io.table import BESIDE, check_shape, listed, reading
 
@@ -31,34 +32,6 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
         yield file
 
 
-class Packing(NamedTuple):
-    """How stored values stand for real ones, by the netCDF conventions."""
-
-    missing: tuple[Any, ...] = ()
-    valid: tuple[Any, Any] | None = None
-    scale: float = 1.0
-    offset: float = 0.0
-    unsigned: bool = False
-
-    @property
-    def changes_values(self) -> bool:
-        return self != Packing()
-
-    def apply(self, stored: Array) -> Array:
-        if not self.changes_values:
-            return stored
-        absent = np.zeros(stored.shape, bool)
-        for value in self.missing:
-            absent |= stored == value
-        if self.unsigned:
-            stored = stored.view(stored.dtype.str.replace("i", "u"))
-        if self.valid:
-            absent |= (stored < self.valid[0]) | (stored > self.valid[1])
-        if (self.scale, self.offset) != (1, 0):
-            stored = stored.astype(np.float64) * self.scale + self.offset
-        return np.where(absent, np.nan, stored) if absent.any() else stored
-
-
 @dataclass
 class Hdf5Table(ArrayTable):
     packings: dict[str, Packing]
@@ -66,14 +39,10 @@ class Hdf5Table(ArrayTable):
     @contextmanager
     def open(self, name: str) -> Iterator[h5py.Dataset]:
         with open_hdf5(self.path) as file:
-            check_written(self.path, file[name])
             yield file[name]
 
-    def is_plain(self, name: str) -> bool:
-        return not self.packings[name].changes_values
-
-    def unpack(self, name: str, stored: Array) -> Array:
-        return self.packings[name].apply(stored)
+    def packing(self, name: str) -> Packing:
+        return self.packings[name]
 
     def read_into(self, array: Any, start: int, out: Floats) -> None:
         array.read_direct(out, np.s_[start : start + len(out)])
@@ -84,14 +53,15 @@ def inspect_hdf5(path: Path, spec: InputSpec) -> Hdf5Table:
         datasets = choose_datasets(path, file, spec)
         n_rows = len(datasets[0])
         check_shape(path, n_rows, sum(count_columns(dataset.shape, dataset.dtype) for dataset in datasets))
-        beside = [
-            item for item in _vectors(datasets[0].parent) if len(item) == n_rows and item not in datasets
-        ]
+        for dataset in datasets:
+            check_written(path, dataset)
+        others = (item for item in _vectors(datasets[0].parent) if item not in datasets)
+        beside = [item for item in others if len(item) == n_rows and _is_written(item)]
         columns, places, packings = [], [], {}
         for dataset in datasets + beside:
             packing = packings[dataset.name] = read_packing(dataset)
             for column, place in describe_array(dataset.name, dataset.shape, dataset.dtype):
-                if (packing.scale, packing.offset) != (1, 0):
+                if packing.is_scaled:
                     column = column._replace(dtype=np.dtype(np.float64))
                 columns.append(column._replace(left_out=BESIDE) if dataset in beside else column)
                 places.append(place)
@@ -123,52 +93,27 @@ def choose_datasets(path: Path, file: h5py.File, spec: InputSpec) -> list[h5py.D
         raise InputError(f"{path} holds no 1-D or 2-D dataset of numbers in {chosen.name}")
     if len(candidates) > 1:
         raise InputError(
-            f"{path} holds several data sets; choose one with --dataset, or 1-D datasets with --columns: "
+            f"{path} holds several data sets; choose with --dataset, or 1-D ones with --columns: "
             f"{_offer(candidates)}"
         )
     return candidates[0]
 
 
-def read_packing(dataset: h5py.Dataset) -> Packing:
-    if dataset.dtype.kind not in "iuf":
-        return Packing()
-
-    def numbers(name: str) -> list[Any]:
-        return np.ravel(dataset.attrs.get(name, [])).tolist()
-
-    missing = [*numbers("_FillValue"), *numbers("missing_value")]
-    # HDF5 keeps a fill value of its own, 0 unless set. netCDF says to ignore it for bytes.
-    if dataset.fillvalue != 0 and dataset.dtype.itemsize > 1:
-        missing.append(dataset.fillvalue.item())
-    missing = [float(value) if isinstance(value, str | bytes) else value for value in missing]
-    low, high = numbers("valid_range") or [
-        *(numbers("valid_min") or [-math.inf]),
-        *(numbers("valid_max") or [math.inf]),
-    ]
-    return Packing(
-        missing=tuple({value for value in missing if not math.isnan(value)}),
-        valid=None if (low, high) == (-math.inf, math.inf) else (float(low), float(high)),
-        scale=float((numbers("scale_factor") or [1])[0]),
-        offset=float((numbers("add_offset") or [0])[0]),
-        unsigned=numbers("_Unsigned") in (["true"], [b"true"]),
-    )
-
-
 def check_written(path: Path, dataset: h5py.Dataset) -> None:
+    if not _is_written(dataset):
+        raise InputError(f"{path}: {dataset.name} claims the shape {dataset.shape}, but is not all written")
+
+
+def _is_written(dataset: h5py.Dataset) -> bool:
     """HDF5 makes up zeros for what a writer never wrote, unless it was given another fill value."""
-    if dataset.is_virtual or dataset.external or not dataset.size or dataset.dtype.kind not in "iufV":
-        return
-    if dataset.chunks:
-        n_chunks = math.prod(
-            -(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True)
-        )
-        complete = dataset.id.get_num_chunks() >= n_chunks
-    else:
-        complete = dataset.id.get_storage_size() > 0
-    if not complete and (dataset.dtype.names or dataset.fillvalue == 0):
-        raise InputError(
-            f"{path}: {dataset.name} claims the shape {dataset.shape}, but not all of it was written"
-        )
+    if dataset.is_virtual or dataset.external or not dataset.size:
+        return True
+    if dataset.dtype.kind in "iuf" and dataset.fillvalue != 0:
+        return True
+    if not dataset.chunks:
+        return dataset.id.get_storage_size() > 0
+    counts = (-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+    return dataset.id.get_num_chunks() >= math.prod(counts)
 
 
 def _candidates(top: h5py.Group) -> list[list[h5py.Dataset]]:

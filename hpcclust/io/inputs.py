@@ -38,6 +38,8 @@ class Source:
     """Dropped rows included."""
     n_dropped: int
     checksum: str
+    counts_rows: bool = False
+    """Whether the first column, which the user did not choose, looks like a row index."""
 
 
 @dataclass
@@ -115,6 +117,7 @@ def read_points(team: Team, spec: InputSpec) -> Block:
         checksum.add(weights, n_rows * points.shape[1] + rows.start)
     with team.agreement():
         kept = _rows_to_keep(points, weights, rows, origin, spec.drop_missing)
+    counts_rows = not (spec.columns or spec.matrix) and _counts_rows(team, points, rows, origin)
     if kept is not None:
         points, weights = _compact(points, kept), None if weights is None else weights[kept]
     n_kept = int(team.sum(len(points)))
@@ -122,8 +125,9 @@ def read_points(team: Team, spec: InputSpec) -> Block:
         cause = "every row has a missing value" if n_rows else "there are no rows"
         raise InputError(f"{listed([str(path) for path in spec.paths], longest=1000)}: {cause}")
     first = next((selection for selection in selections if selection.table.named), selections[0])
+    n_dropped, digest = n_rows - n_kept, checksum.digest(team)
     source = Source(
-        spec, first.names, first.table.named, first.left_out, n_rows, n_rows - n_kept, checksum.digest(team)
+        spec, first.names, first.table.named, first.left_out, n_rows, n_dropped, digest, counts_rows
     )
     block = Block(source, rows, points, weights, kept, origin=origin)
     if weights is not None:
@@ -154,7 +158,7 @@ def check_memory(team: Team, n_rows: int, n_columns: int, dtype: np.dtype[Any]) 
     with team.agreement():
         if needed > present:
             raise InputError(
-                f"{n_rows:,} rows of {n_columns:,} columns take {n_bytes / 1e9:,.1f} GB, of which {host} would "
+                f"{n_rows:,} rows of {n_columns:,} columns take {n_bytes / 1e9:,.1f} GB; {host} would "
                 f"hold {needed / 1e9:,.1f} GB in its {present / 1e9:,.1f} GB of memory; with room to work, "
                 f"this needs about {math.ceil(3 * n_bytes / present):,} such nodes"
             )
@@ -196,6 +200,35 @@ def _rows_to_keep(
                 )
             kept[tile][np.flatnonzero(np.isnan(values[tile])) // values.shape[1]] = False
     return kept
+
+
+def _counts_rows(team: Team, points: Floats, rows: range, origin: Origin) -> bool:
+    """Whether the first file's first column is 0, 1, 2 ... or 1, 2, 3 ... Collective.
+
+    In text with no header, beside columns of fractions, that is too likely an index to go on.
+    """
+    table, n_rows = origin.selections[0].table, origin.edges[1]
+    if n_rows < 5 or points.shape[1] < 2:
+        return False
+    mine = points[: max(0, n_rows - rows.start)]
+
+    def differs(first: int) -> bool:
+        found = (mine[tile, 0] - np.arange(len(mine[tile])) - tile.start for tile in tiles(mine))
+        return any((starts != rows.start + first).any() for starts in found)
+
+    if team.max([int(differs(0)), int(differs(1))]).all():
+        return False
+    if (
+        not table.named
+        and table.is_text
+        and team.any(any((mine[tile] % 1 > 0).any() for tile in tiles(mine)))
+    ):
+        picks = origin.selections[0].picks
+        raise InputError(
+            f"{table.path}: {table.column_name(picks[0])} counts the rows, like an index; say which "
+            f"columns to cluster, as in --columns {','.join(map(str, picks[1:9]))}{',...' * (len(picks) > 9)}"
+        )
+    return True
 
 
 def _compact(points: Floats, kept: Bools) -> Points:

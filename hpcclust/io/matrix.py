@@ -14,8 +14,9 @@ from hpcclust.io.array_table import batches
 from hpcclust.io.binary import MappedArray, inspect_bin, inspect_npy
 from hpcclust.io.checksum import Checksum
 from hpcclust.io.formats import file_format
-from hpcclust.io.hdf5 import LIBRARY_ERRORS, check_written, choose_datasets, open_hdf5, read_packing
+from hpcclust.io.hdf5 import LIBRARY_ERRORS, check_written, choose_datasets, open_hdf5
 from hpcclust.io.inputs import Block, Source, inspect_tables, read_points
+from hpcclust.io.packing import read_packing, with_gaps
 from hpcclust.io.spec import InputSpec
 from hpcclust.io.table import listed, reading
 from hpcclust.limits import MOST_MATRIX_ROWS, MOST_TABLE_MATRIX_ROWS
@@ -44,7 +45,8 @@ class _Hdf5Matrix:
 
     def __getitem__(self, key: Any) -> Floats:
         with reading(self._path, *LIBRARY_ERRORS):
-            return self._packing.apply(np.asarray(self._dataset[key])).astype(self.dtype, copy=False)
+            values = with_gaps(*self._packing.unpack(np.asarray(self._dataset[key])))
+        return values.astype(self.dtype, copy=False)
 
 
 def read_matrix(team: Team, spec: InputSpec) -> Block:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Table(ABC):
     n_rows: int
     """For text an estimate, which serves to divide the file."""
     splittable: bool
+    is_text: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_shape(self.path, self.n_rows, len(self.columns))
@@ -60,6 +61,10 @@ class Table(ABC):
     @abstractmethod
     def numbers(self, rows: range, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
         """The picked columns in C-ordered batches, with NaN for a missing value."""
+
+    def stream(self, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
+        """`numbers` of all rows, in batches of bounded size."""
+        return self.numbers(range(self.n_rows), picks, dtype)
 
     @abstractmethod
     def cells(self, picks: Sequence[int]) -> Iterator[list["pa.Array"]]:
