@@ -5,14 +5,14 @@ import numpy as np
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.kernels.jit import kernel
 from hpcclust.kernels.lanes import convert, load, maximum, minimum, store
-from hpcclust.kernels.sums import SPAN, add_lanes, load_span
+from hpcclust.kernels.sums import SPAN, add_lanes, stream_span
 
 
 @kernel
 def widen_ranges(points: Points, lows: Floats, highs: Floats) -> None:
     for row in range(len(points)):
         for column in range(0, points.shape[1], SPAN):
-            values = convert(load_span(points, row, column), np.float64)
+            values = convert(stream_span(points, row, column), np.float64)
             store(lows, column, minimum(values, load(lows, column, SPAN)))
             store(highs, column, maximum(values, load(highs, column, SPAN)))
 
@@ -24,7 +24,7 @@ def add_powers(
     """Add `(value * scale - shift) ** power` to each column's sum, for a power of 1 or 2."""
     for row in range(len(points)):
         for column in range(0, points.shape[1], SPAN):
-            values = convert(load_span(points, row, column), np.float64)
+            values = convert(stream_span(points, row, column), np.float64)
             terms = values * load(scales, column, SPAN) - load(shifts, column, SPAN)
             add_lanes(limbs, column, len(scales), terms * terms if power == 2 else terms, units)
 

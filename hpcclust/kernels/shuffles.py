@@ -1,5 +1,6 @@
 """More operations on `Lanes`: those that move values between lanes, rows and types."""
 
+import operator
 from typing import Any
 
 from llvmlite import ir
@@ -7,9 +8,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hpcclust.kernels.lanes import LanesType, _address, _call_llvm, _instruction, _shaped
+from hpcclust.kernels.lanes import LanesType, _address, _call_llvm, _define_operator, _instruction, _shaped
 
-_INT32 = ir.IntType(32)
+_INT16, _INT32 = ir.IntType(16), ir.IntType(32)
 
 
 def _places(places: Any) -> Any:
@@ -17,12 +18,22 @@ def _places(places: Any) -> Any:
     return ir.VectorType(_INT32, len(places))(places)
 
 
-def _masked(builder: Any, name: str, address: Any, mask: Any, other: Any) -> Any:
-    values = [address, _INT32(1), mask, other]
-    signature = ir.FunctionType(other.type, [value.type for value in values])
-    pointers = f"v{other.type.count}p0" if name == "gather" else "p0"
-    name = f"llvm.masked.{name}.v{other.type.count}{other.type.element.intrinsic_name}.{pointers}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+def _even_and_odd(width: int) -> list[Any]:
+    return [_places(range(start, 2 * width, 2)) for start in (0, 1)]
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}"), values)
+
+
+def _name(vector: Any) -> str:
+    return f"v{vector.type.count}{vector.type.element.intrinsic_name}"
+
+
+def _first_lanes(context: Any, builder: Any, count: Any, kind: Any, width: int) -> Any:
+    limit = _shaped(context, builder, count, kind, LanesType(types.int32, width))
+    return builder.icmp_signed("<", _places(range(width)), limit)
 
 
 @intrinsic(prefer_literal=True)
@@ -33,12 +44,28 @@ def load_first(_: Any, array: Any, index: Any, count: Any, width: Any) -> Any:
     lanes = LanesType(array.dtype, width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        limit = _shaped(context, builder, values[2], count, LanesType(types.int32, lanes.width))
-        mask = builder.icmp_signed("<", _places(range(lanes.width)), limit)
+        mask = _first_lanes(context, builder, values[2], count, lanes.width)
         address = _address(context, builder, signature, values, lanes)
-        return _masked(builder, "load", address, mask, context.get_value_type(lanes)(None))
+        zeros = context.get_value_type(lanes)(None)
+        return _call(builder, f"masked.load.{_name(zeros)}.p0", zeros.type, address, _INT32(1), mask, zeros)
 
     return lanes(array, index, count, width), generate
+
+
+@intrinsic
+def store_first(_: Any, array: Any, index: Any, count: Any, lanes: Any) -> Any:
+    """As `store`, but only the first `count` lanes are written."""
+    if lanes.dtype != array.dtype:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        mask = _first_lanes(context, builder, values[2], count, lanes.width)
+        address = _address(context, builder, signature, values, lanes)
+        _call(
+            builder, f"masked.store.{_name(values[3])}.p0", ir.VoidType(), values[3], address, _INT32(1), mask
+        )
+
+    return types.void(array, index, count, lanes), generate
 
 
 @intrinsic
@@ -52,7 +79,9 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
         addresses = builder.gep(data, [_INT32(0)])
         addresses.indices, addresses.type = [values[1]], ir.VectorType(data.type, lanes.width)
         mask = ir.VectorType(ir.IntType(1), lanes.width)([1] * lanes.width)
-        return _masked(builder, "gather", addresses, mask, context.get_value_type(lanes)(None))
+        zeros = context.get_value_type(lanes)(None)
+        name = f"masked.gather.{_name(zeros)}.v{lanes.width}p0"
+        return _call(builder, name, zeros.type, addresses, _INT32(1), mask, zeros)
 
     return lanes(array, indices), generate
 
@@ -66,6 +95,46 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
         return builder.bitcast(values[0], context.get_value_type(result))
 
     return result(value, dtype), generate
+
+
+@intrinsic
+def to_float(_: Any, lanes: Any) -> Any:
+    """Signed integers as floats of the same size."""
+    result = LanesType(types.float32 if lanes.dtype.bitwidth == 32 else types.float64, lanes.width)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sitofp(values[0], context.get_value_type(result))
+
+    return result(lanes), generate
+
+
+@intrinsic
+def to_pairs(_: Any, lanes: Any) -> Any:
+    """Floats rounded to int16, which they must fit, and packed two to an int32."""
+    result = LanesType(types.int32, lanes.width // 2)
+
+    def emit(builder: Any, vector: Any) -> Any:
+        whole = builder.fptosi(
+            _call_llvm(builder, "rint", vector.type, vector), ir.VectorType(_INT16, lanes.width)
+        )
+        return builder.bitcast(whole, ir.VectorType(_INT32, result.width))
+
+    return _instruction(result, (lanes,), emit)
+
+
+@intrinsic
+def dot_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """`multiply_add` for floats. For pairs of int16, both products are added, in one instruction."""
+
+    def emit(builder: Any, *values: Any) -> Any:
+        if isinstance(left.dtype, types.Float):
+            return _call_llvm(builder, "fmuladd", values[0].type, *values)
+        narrow, wide = (ir.VectorType(kind, 2 * left.width) for kind in (_INT16, _INT32))
+        products = builder.mul(*(builder.sext(builder.bitcast(value, narrow), wide) for value in values[:2]))
+        halves = (builder.shuffle_vector(products, products, half) for half in _even_and_odd(left.width))
+        return builder.add(builder.add(*halves), values[2])
+
+    return _instruction(None, (left, right, addend), emit)
 
 
 @intrinsic
@@ -103,7 +172,7 @@ def store_columns(_: Any, array: Any, index: Any, stride: Any, vectors: Any) -> 
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         parts = cgutils.unpack_tuple(builder, values[3])
-        halves = [_places(range(start, 2 * lanes.width, 2)) for start in (0, 1)]
+        halves = _even_and_odd(lanes.width)
         # Each round parts the even places from the odd, which sorts by one more bit of the column.
         for _ in range(count.bit_length() - 1):
             pairs = list(zip(parts[::2], parts[1::2], strict=True))
@@ -121,9 +190,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values, LanesType(array.dtype, 1))
-        arguments = [address, _INT32(0), _INT32(2), _INT32(1)]
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+        _call(builder, "prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(2), _INT32(1))
 
     return types.void(array, index), generate
 
@@ -137,3 +204,8 @@ def take_ticket(_: Any, counter: Any) -> Any:
         return builder.atomic_rmw("add", data, context.get_constant(counter.dtype, 1), "monotonic")
 
     return counter.dtype(counter), generate
+
+
+_define_operator(operator.truediv, lambda builder, left, right: builder.fdiv(left, right))
+_define_operator(operator.lshift, lambda builder, left, right: builder.shl(left, right))
+_define_operator(operator.rshift, lambda builder, left, right: builder.ashr(left, right))

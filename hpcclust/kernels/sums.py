@@ -5,7 +5,7 @@ and ranks may share the terms in any way, and a term can be taken out again. A s
 when it is read, and then equals `math.fsum` of its terms.
 
 Many sums side by side use the few limbs that their terms can reach (`limb_units`, `add_lanes`).
-A lone sum has limbs for every size of term (`LONE_UNITS`, `add_term`).
+A lone sum has limbs for every size of term (`LONE_UNITS`, `add_terms`).
 """
 
 import math
@@ -27,7 +27,7 @@ from hpcclust.kernels.lanes import (
     store,
     where,
 )
-from hpcclust.kernels.shuffles import load_first, reinterpret
+from hpcclust.kernels.shuffles import load_first, prefetch, reinterpret, store_first, to_float, total
 
 SPAN = 8
 """Columns that are handled at once. Rows of sums are padded to a multiple of it."""
@@ -35,6 +35,9 @@ SPAN = 8
 LARGEST_SUM = 1e280
 """Callers keep sums and their terms below this."""
 
+MOST_TERMS = 1 << 14
+
+_AHEAD = 1024
 _LONE_BITS = 27
 LONE_UNITS = np.ldexp(1.0, np.arange(-1074, 1024, _LONE_BITS))
 N_LONE_LIMBS = len(LONE_UNITS) - 1
@@ -69,9 +72,27 @@ def add_lanes(limbs: Ints, index: int, stride: int, terms: Lanes, units: Floats)
         store(limbs, index + limb * stride, load(limbs, index + limb * stride, SPAN) + counts)
 
 
+@subroutine
+def add_terms(limbs: Ints, terms: Floats, count: int) -> None:
+    """Add up to `MOST_TERMS` terms to a lone sum. That uses up `terms`, which needs `SPAN` spare places."""
+    store(terms, count, splat(0.0, SPAN))
+    rounder = 0.0
+    while True:
+        # Rounded to the last bit of a much larger number, the terms add exactly. The rests go round again.
+        leading, largest = splat(0.0, SPAN), splat(0.0, SPAN)
+        for first in range(0, count, SPAN):
+            rests = load(terms, first, SPAN)
+            rounded = where(rounder > 0, (rests + rounder) - rounder, splat(0.0, SPAN))
+            store(terms, first, rests - rounded)
+            leading, largest = leading + rounded, maximum(magnitude(rests - rounded), largest)
+        _add_term(limbs, total(leading))
+        rounder = highest(largest) * (4 * MOST_TERMS)
+        if not rounder > 0:
+            return
+
+
 @inline
-def add_term(limbs: Ints, term: float) -> None:
-    """Add to a lone sum, which has room for 2^36 terms."""
+def _add_term(limbs: Ints, term: float) -> None:
     word = reinterpret(term, np.int64)
     exponent = np.uint64((word >> 52) & 0x7FF)
     mantissa = (word & ((1 << 52) - 1)) | (np.int64(exponent > 0) << 52)
@@ -85,41 +106,44 @@ def add_term(limbs: Ints, term: float) -> None:
     limbs[limb + np.uint64(2)] += upper >> _LONE_BITS
 
 
-@subroutine
-def read_sum(limbs: Ints, column: int, units: Floats, parts: Floats) -> tuple[float, float]:
-    """The nearest float to a sum, and most of what is left. `parts` is scratch as long as `units`."""
-    top = len(units) - 1
+@inline
+def read_lanes(limbs: Ints, column: int, count: int, units: Floats, parts: Floats) -> tuple[Lanes, Lanes]:
+    """The nearest floats to up to `SPAN` sums, and most of what is left over.
+
+    `limbs` has a row for each limb, and the scratch array `parts` has `SPAN` values for each.
+    """
+    n_limbs, stride = limbs.shape
     width = (reinterpret(units[1] / units[0], np.int64) >> 52) - 1023
-    carry = 0
-    for limb in range(top):
-        count = limbs[limb, column] + carry
-        carry = (count + (1 << (width - 1))) >> width
-        parts[limb] = (count - (carry << width)) * units[limb]
-    nearest, rest = carry * units[top], 0.0
-    while top > 0 and rest == 0:
-        top -= 1
-        before, nearest = nearest, nearest + parts[top]
-        rest = parts[top] - (nearest - before)
-    below = 0.0
-    for limb in range(top):
-        below += parts[limb]
+    carry = splat(0, SPAN)
+    for limb in range(n_limbs):
+        counts = load_first(limbs, limb * stride + column, count, SPAN) + carry
+        carry = (counts + (1 << (width - 1))) >> width
+        store(parts, limb * SPAN, to_float(counts - (carry << width)) * units[limb])
+    # The parts do not overlap. Add them from the top until one no longer fits.
+    nearest, rest, below = to_float(carry) * units[n_limbs], splat(0.0, SPAN), splat(0.0, SPAN)
+    for limb in range(n_limbs - 1, -1, -1):
+        part, exact = load(parts, limb * SPAN, SPAN), rest == 0
+        below += where(exact, 0, part)
+        before, nearest = nearest, where(exact, nearest + part, nearest)
+        rest = where(exact, part - (nearest - before), rest)
     # What looked like a tie between two floats is decided by the parts below it.
-    if (nearest + 2 * rest) - nearest == 2 * rest and below != 0 and (below > 0) == (rest > 0):
-        nearest, rest = nearest + 2 * rest, -rest
-    return nearest, rest + below
+    other = nearest + 2 * rest
+    goes_on = (other - nearest == 2 * rest) & (where(rest > 0, below, 0 - below) > 0)
+    return where(goes_on, other, nearest), where(goes_on, below - rest, below + rest)
 
 
 def read_sums(limbs: Ints, units: Floats) -> Floats:
     """The nearest floats to sums whose limbs run along the first axis."""
     sums = np.empty(limbs.shape[1:])
-    _read_sums(limbs.reshape(len(limbs), -1), units, np.empty_like(units), sums.reshape(-1))
+    _read_sums(limbs.reshape(len(limbs), -1), units, np.empty(len(units) * SPAN), sums.reshape(-1))
     return sums
 
 
 @kernel
 def _read_sums(limbs: Ints, units: Floats, parts: Floats, sums: Floats) -> None:
-    for index in range(len(sums)):
-        sums[index] = read_sum(limbs, index, units, parts)[0]
+    for column in range(0, len(sums), SPAN):
+        count = len(sums) - column
+        store_first(sums, column, count, read_lanes(limbs, column, count, units, parts)[0])
 
 
 @inline
@@ -129,13 +153,21 @@ def load_span(points: Points, row: int, column: int) -> Lanes:
     return load_first(points, row * n_columns + column, n_columns - column, SPAN)
 
 
+@inline
+def stream_span(points: Points, row: int, column: int) -> Lanes:
+    """`load_span` in a pass over all rows. The processor does not fetch ahead of a partial load by itself."""
+    prefetch(points, row * points.shape[1] + column + _AHEAD)
+    return load_span(points, row, column)
+
+
 @kernel
 def magnitude_range(start: int, stop: int, values: Array) -> tuple[float, float]:
     """The smallest magnitude above 0 (or infinity) and the largest, in part of a flat array."""
     largest = convert(splat(0.0, 32), values.dtype)
     smallest = largest + np.inf
     for index in range(start, stop, 32):
-        sizes = magnitude(load_first(values, index, min(32, stop - index), 32))
+        whole = index + 32 <= stop
+        sizes = magnitude(load(values, index, 32) if whole else load_first(values, index, stop - index, 32))
         smallest = minimum(where(sizes > 0, sizes, smallest), smallest)
         largest = maximum(sizes, largest)
     return np.float64(lowest(smallest)), np.float64(highest(largest))

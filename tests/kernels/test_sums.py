@@ -4,25 +4,18 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from hpcclust.kernels.jit import kernel
+from hpcclust.kernels.hcm.tally import add_costs
 from hpcclust.kernels.moments import add_powers
 from hpcclust.kernels.sums import (
     LONE_UNITS,
     N_LONE_LIMBS,
     SPAN,
-    add_term,
     limb_units,
     magnitude_range,
     read_sums,
 )
 
 terms = st.lists(st.floats(-1e270, 1e270) | st.floats(-4, 4), min_size=1, max_size=40)
-
-
-@kernel
-def add_all(limbs, values):
-    for value in values:
-        add_term(limbs, value)
 
 
 @given(terms)
@@ -33,7 +26,7 @@ def add_all(limbs, values):
 def test_sums_equal_fsum(values):
     values = np.array(values)
     lone = np.zeros(N_LONE_LIMBS, np.int64)
-    add_all(lone, values)
+    add_costs(lone, np.append(values, np.ones(SPAN)), len(values))
     assert read_sums(lone, LONE_UNITS) == math.fsum(values)
 
     smallest, largest = magnitude_range(0, len(values), values)

@@ -6,16 +6,19 @@ import numpy as np
 
 from hpcclust.algorithms.hcm.data import Data
 from hpcclust.algorithms.hcm.types import Saver
-from hpcclust.arrays import Floats, Ints, Points
-from hpcclust.kernels.hcm.sweep import ABREAST, STRIDE, Block, Centers, Worker, measure, sweep
-from hpcclust.kernels.hcm.tiles import TILE, Frame, empty_filter
+from hpcclust.arrays import Floats, Ints
+from hpcclust.kernels.hcm.coarse import empty_coarse
+from hpcclust.kernels.hcm.fine import empty_fine
+from hpcclust.kernels.hcm.sweep import ABREAST, Centers, Worker, sweep
+from hpcclust.kernels.hcm.tally import Block, add_costs, find_costs
+from hpcclust.kernels.hcm.tiles import TILE
 from hpcclust.kernels.hcm.update import place_centers
-from hpcclust.kernels.sums import LONE_UNITS, N_LONE_LIMBS, padded, read_sums
+from hpcclust.kernels.sums import LONE_UNITS, MOST_TERMS, N_LONE_LIMBS, SPAN, padded, read_sums
 
-_LARGEST_PIECE = 1 << 14
-_LEAST_WORK_PER_THREAD = 1 << 22
+_LEAST_WORK_PER_THREAD = 1 << 23
 """Multiplications in a full sweep. Less is done before a second thread has woken."""
-_NO_DISTANCES = np.empty(0)
+_CHANGE, _SUMS = slice(2, 2 + N_LONE_LIMBS), slice(2 + N_LONE_LIMBS, None)
+"""A tally travels as one array of integers: two counts, then these."""
 
 
 class Tally(NamedTuple):
@@ -33,40 +36,42 @@ class Assignment:
     def __init__(self, data: Data, n_centers: int, keep_sums: bool = True) -> None:
         self._team = data.team
         n_local, n_columns = data.points.shape
-        self.block = Block(
-            data.points,
-            data.weights,
-            frame_around(data.points),
-            np.full(padded(n_local, STRIDE), n_centers, np.int32),
-            np.zeros(padded(n_local, STRIDE), np.float32),
-        )
+        labels = np.full(padded(n_local, TILE), n_centers, np.int32)
+        self.block = Block(data.points, data.weights, data.pairs, labels, np.zeros(len(labels), np.float32))
         self.centers = Centers(
             np.zeros((n_centers, padded(n_columns))),
             np.full((n_columns, padded(n_centers, ABREAST)), np.inf),
-            empty_filter(n_centers, n_columns),
+            data.frame,
+            empty_coarse(n_centers, n_columns),
+            empty_fine(n_centers, n_columns),
             np.zeros(n_centers + 1, np.float32),
         )
         # Each thread has sums of its own, which the last limit keeps smaller than its share of the points.
         work = n_local * (n_columns + 8) * (n_centers + 32)
-        n_workers = max(
-            1, min(self._team.threads.count, work // _LEAST_WORK_PER_THREAD, n_local // (16 * n_centers))
-        )
-        piece = min(_LARGEST_PIECE, padded(n_local // (1 if n_workers == 1 else 16 * n_workers) + 1, STRIDE))
+        limits = self._team.threads.count, work // _LEAST_WORK_PER_THREAD, n_local // (24 * n_centers)
+        n_workers = max(1, min(limits))
+        piece = min(MOST_TERMS, padded(n_local // (1 if n_workers == 1 else 16 * n_workers) + 1, TILE))
         units = data.units if keep_sums else data.units[:1]
-        shape = (n_centers, len(units) - 1, padded(n_columns + 1))
-        self._tallies = np.zeros((n_workers, 2 + N_LONE_LIMBS + shape[0] * shape[1] * shape[2]), np.int64)
-        self._workers = [
-            Worker(
-                tally[2 + N_LONE_LIMBS :].reshape(shape),
-                units,
-                tally[2 : 2 + N_LONE_LIMBS],
-                np.empty(piece + TILE, np.int64),
-                np.empty(padded(n_columns) * TILE, np.float32),
-                np.empty(TILE, np.int32),
-                np.empty(TILE, np.float32),
-            )
-            for tally in self._tallies
-        ]
+        n_sums = n_centers * (len(units) - 1) * padded(n_columns + 1)
+        self._tallies = np.zeros((n_workers, _SUMS.start + n_sums), np.int64)
+        self._workers = [self._worker(tally, units, piece + 2 * TILE) for tally in self._tallies]
+
+    def _worker(self, tally: Ints, units: Floats, room: int) -> Worker:
+        n_centers, n_columns = len(self.centers.rows), self.block.points.shape[1]
+        tile = _aligned(padded(n_columns) * TILE)
+        return Worker(
+            sums=tally[_SUMS].reshape(n_centers, len(units) - 1, padded(n_columns + 1)),
+            units=units,
+            change=tally[_CHANGE],
+            queue=np.zeros(room, np.uint32),
+            moved_rows=np.zeros(room, np.uint32),
+            moved_labels=np.empty(room, np.int32),
+            moved_costs=np.empty(room),
+            pair_tile=tile.view(np.int32),
+            float_tile=tile,
+            found_labels=_aligned(TILE).view(np.int32),
+            found_slacks=_aligned(TILE),
+        )
 
     @property
     def labels(self) -> Ints:
@@ -74,36 +79,43 @@ class Assignment:
 
     def move_to(self, positions: Floats, saver: Saver | None = None) -> Tally:
         """Label the points by centres at new positions. Collective: one Allreduce."""
-        place_centers(positions, self.block.frame, self.centers)
-        self._tallies[:, : 2 + N_LONE_LIMBS] = 0
+        place_centers(positions, self.centers, np.empty(self.centers.rows.shape[1]))
+        self._tallies[:, : _SUMS.start] = 0
         tickets = np.zeros(1, np.int64)
         counts = self._team.threads.map(
             lambda worker: sweep(self.block, self.centers, worker, tickets), self._workers
         )
         self._tallies[0, :2] = sum(counts), saver is not None and saver.is_due()
         tally = self._team.sum(sum(self._tallies[1:], self._tallies[0]))
-        sums = tally[2 + N_LONE_LIMBS :].reshape(self._workers[0].sums.shape)
-        return Tally(sums, float(read_sums(tally[2 : 2 + N_LONE_LIMBS], LONE_UNITS)), tally[0], tally[1])
+        sums = tally[_SUMS].reshape(self._workers[0].sums.shape)
+        return Tally(sums, float(read_sums(tally[_CHANGE], LONE_UNITS)), tally[0], tally[1])
 
-    def objective(self, distances: Floats = _NO_DISTANCES) -> float:
-        """Add up the objective from the points, and store their squared distances if asked. Collective."""
+    def costs(self) -> Floats:
+        """Each row's share of the objective."""
+        costs = np.empty(len(self.labels))
+
+        def find(start: int, stop: int) -> None:
+            find_costs(start, stop, self.block, self.centers.rows, costs[start:stop])
+
+        self._team.threads.run(find, len(costs), grain=4 * MOST_TERMS)
+        return costs
+
+    def objective(self) -> float:
+        """Add up the objective from the points. Collective."""
 
         def add(start: int, stop: int) -> Ints:
-            limbs = np.zeros(N_LONE_LIMBS, np.int64)
-            measure(start, stop, self.block, self.centers.rows, limbs, distances)
+            limbs, costs = np.zeros(N_LONE_LIMBS, np.int64), np.empty(MOST_TERMS + SPAN)
+            for first in range(start, stop, MOST_TERMS):
+                count = min(MOST_TERMS, stop - first)
+                find_costs(first, first + count, self.block, self.centers.rows, costs)
+                add_costs(limbs, costs, count)
             return limbs
 
-        limbs = sum(self._team.threads.run(add, len(self.block.points), grain=1 << 15))
+        limbs = sum(self._team.threads.run(add, len(self.labels), grain=MOST_TERMS))
         return float(read_sums(self._team.sum(limbs), LONE_UNITS))
 
 
-def frame_around(points: Points) -> Frame:
-    """Medians of a few rows, which outliers do not move. Any frame gives the same labels."""
-    few = points[:: len(points) // 64 + 1] if len(points) else np.zeros((1, points.shape[1]), points.dtype)
-    origin = np.zeros(padded(points.shape[1]), points.dtype)
-    origin[: points.shape[1]] = middle = np.sort(few, axis=0)[len(few) // 2]
-    sizes = np.sort(np.abs(few - middle.astype(np.float64)).max(axis=1))
-    typical = sizes[(len(sizes) + np.searchsorted(sizes, 0, "right") - 1) // 2]
-    # A larger scale would tell apart distances that underflow in float64, and so are ties.
-    limit = 100 if points.dtype == np.float32 else 400
-    return Frame(origin, points.dtype.type(2.0 ** -min(max(int(np.frexp(typical)[1]), -limit), limit)))
+def _aligned(size: int) -> Floats:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    spare = np.empty(size + 16, np.float32)
+    return spare[-spare.__array_interface__["data"][0] % 64 // 4 :][:size]

@@ -6,7 +6,8 @@ import numpy as np
 
 from hpcclust.arrays import Array, Floats, Ints, Points
 from hpcclust.errors import InputError
-from hpcclust.kernels.sums import LARGEST_SUM, limb_units, magnitude_range
+from hpcclust.kernels.hcm.coarse import RADIUS, Frame, round_points
+from hpcclust.kernels.sums import LARGEST_SUM, limb_units, magnitude_range, padded
 from hpcclust.parallel.team import Team
 
 _ROWS_AT_ONCE = 1 << 14
@@ -34,6 +35,11 @@ class Data:
         finest = min(smallest, 1.0) * min(lightest, self._heaviest) * float(precision) / 2
         self.units = limb_units(finest, max(self._largest, 1.0) * self._heaviest, self.n_global)
         """Limbs that hold any sum of weights, or of weights times values."""
+
+        self.frame = frame_around(self.points)
+        # The filter reads a few values past the last row.
+        self.pairs = np.empty((len(points) + 8, (points.shape[1] + 1) // 2), np.int32)
+        team.threads.run(round_points, len(points), self.points, self.frame, self.pairs, grain=1 << 14)
 
     def check_centers(self, centers: Floats) -> None:
         if centers.shape[1] != self.points.shape[1]:
@@ -88,6 +94,20 @@ class Data:
     def _too_few(self, n_clusters: int, count: str) -> InputError:
         kind = " of weight above 0" if self.n_weighty < self.n_global else ""
         return InputError(f"n_clusters={n_clusters} is more than the number of rows{kind}: {count}")
+
+
+def frame_around(points: Points) -> Frame:
+    """A frame that has most points within `RADIUS`, whatever the outliers. Any frame gives the same labels."""
+    few = points[:: len(points) // 200 + 1] if len(points) else np.zeros((1, points.shape[1]), points.dtype)
+    origin = np.zeros(padded(points.shape[1]), points.dtype)
+    origin[: points.shape[1]] = middle = np.sort(few, axis=0)[len(few) // 2]
+    radii = np.sort(np.linalg.norm(few - middle.astype(np.float64), axis=1))
+    radii = radii[radii > 0] if radii[-1] else np.ones(1)
+    radius = min(1.1 * radii[-1], 2 * radii[len(radii) * 49 // 50], 64 * radii[len(radii) // 2])
+    # A larger scale would tell apart distances that underflow in float64, and so are ties.
+    return Frame(
+        origin, points.dtype.type(min(RADIUS / radius, 1e30 if points.dtype == np.float32 else 1e100))
+    )
 
 
 def _read_only(values: Array) -> Array:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcclust.algorithms.hcm.assignment import Assignment, frame_around
-from hpcclust.algorithms.hcm.data import Data
+from hpcclust.algorithms.hcm.assignment import Assignment
+from hpcclust.algorithms.hcm.data import Data, frame_around
 from hpcclust.algorithms.hcm.types import HcmParams
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.kernels.hcm.seeds import BATCH, N_GRADES, choose_greedily, grade_rows, lowest_priority
@@ -75,11 +75,7 @@ def _costs(data: Data, centers: Floats) -> Floats:
     """Each row's share of the objective."""
     assignment = Assignment(data, len(centers), keep_sums=False)
     assignment.move_to(centers)
-    costs = np.empty(len(data.points))
-    assignment.objective(costs)
-    if len(data.weights):
-        costs *= data.weights
-    return costs
+    return assignment.costs()
 
 
 def _draw(data: Data, importance: Floats, count: int, key: int) -> Draw:

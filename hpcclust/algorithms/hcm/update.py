@@ -4,9 +4,9 @@ import numpy as np
 
 from hpcclust.algorithms.hcm.data import Data
 from hpcclust.arrays import Floats, Ints
-from hpcclust.kernels.hcm.sweep import Block
+from hpcclust.kernels.hcm.tally import Block
 from hpcclust.kernels.hcm.update import find_farthest, take_means
-from hpcclust.kernels.sums import padded
+from hpcclust.kernels.sums import SPAN, padded
 
 _ROUNDING_OF_MEAN = 2.0**-50
 
@@ -14,7 +14,7 @@ _ROUNDING_OF_MEAN = 2.0**-50
 def update_centers(data: Data, block: Block, sums: Ints, centers: Floats) -> float:
     """Move `centers` in place, and return how much the objective falls. Collective if a cluster is empty."""
     masses = np.empty(len(centers))
-    fall = take_means(sums, data.units, np.empty_like(data.units), centers, masses)
+    fall = take_means(sums, data.units, np.empty(len(data.units) * SPAN), centers, masses)
     if not masses.all():
         empty = np.flatnonzero(masses == 0)
         rows = _farthest_rows(data, block, centers)[: len(empty)]
