@@ -210,6 +210,19 @@ def bits(_: Any, mask: Any) -> Any:
     return _instruction(types.int64, (mask,), emit)
 
 
+@intrinsic(prefer_literal=True)
+def from_bits(_: Any, word: Any, width: Any) -> Any:
+    """The reverse of `bits`: a mask for `where`."""
+    if not isinstance(width, types.IntegerLiteral):
+        return None
+    mask = LanesType(types.boolean, width.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(builder.trunc(values[0], ir.IntType(mask.width)), context.get_value_type(mask))
+
+    return mask(types.int64, width), generate
+
+
 @intrinsic
 def count_bits(_: Any, word: Any) -> Any:
     return _instruction(None, (word,), lambda builder, value: builder.ctpop(value))

@@ -27,6 +27,10 @@ class Exchange:
         """The rows that all ranks planned for this one."""
         return self._move(rows.take(self._picks, axis=0), self.sent_counts, self.received_counts)
 
+    def origins(self, first_row: int) -> Ints:
+        """The global row of each row received, where this rank's rows start at `first_row`."""
+        return self._move(self._picks + first_row, self.sent_counts, self.received_counts)
+
     def reply(self, answers: Array) -> Array:
         """Return one answer for each row received; the answers arrive in the order of `destinations`."""
         grouped = self._move(np.ascontiguousarray(answers), self.received_counts, self.sent_counts)

@@ -1,0 +1,45 @@
+"""PDBSCAN: each rank clusters its own part of space, and the halo settles what crosses the borders."""
+
+import numpy as np
+
+from hpcclust.algorithms.dbscan.cores import find_cores
+from hpcclust.algorithms.dbscan.definition import DbscanParams, DbscanResult
+from hpcclust.algorithms.dbscan.from_matrix import dbscan_from_matrix
+from hpcclust.algorithms.dbscan.labels import attach_borders, label_cores
+from hpcclust.algorithms.dbscan.sets import link_locally, merge_across_ranks
+from hpcclust.algorithms.matrix import DistanceMatrix
+from hpcclust.algorithms.metrics import Embedding
+from hpcclust.arrays import Floats, Points
+from hpcclust.kernels.spatial.distances import make_ball
+from hpcclust.parallel.components import number_in_order
+from hpcclust.parallel.region import Region
+from hpcclust.parallel.team import Team
+
+
+def dbscan(
+    team: Team, data: Points | DistanceMatrix, params: DbscanParams, weights: Floats | None = None
+) -> DbscanResult:
+    """Cluster the rows of all ranks. Collective, as is each step but `link_locally`.
+
+    A border point joins its nearest core point, the lowest row on a tie. Clusters are numbered in the
+    order of their lowest core rows.
+    """
+    if isinstance(data, DistanceMatrix):
+        return dbscan_from_matrix(team, data, params, weights)
+    with team.phase("partition"):
+        embedding = Embedding(team, params.metric, data)
+        region, space = Region(team, embedding.coordinates(data)), embedding.space
+        ball = make_ball(space, params.metric.to_norm(params.eps), embedding.dtype)
+    with team.phase("cores"):
+        core_masks, border_candidates = find_cores(region, space, ball, params.min_samples, weights)
+    with team.phase("link"):
+        sets = link_locally(region, space, ball, core_masks)
+    with team.phase("merge"):
+        clusters = number_in_order(team, merge_across_ranks(region, space, ball, sets))
+    with team.phase("label"):
+        n_clusters = int(clusters.edges[-1])
+        codes = label_cores(region, sets, clusters.numbers, n_clusters)
+        attach_borders(region, space, ball, core_masks, border_candidates, codes)
+        codes = region.send_back(codes)
+        core = np.bitwise_and(codes, 1, dtype=np.int8, casting="unsafe").view(bool)
+        return DbscanResult(np.right_shift(codes, 1, out=codes), core, n_clusters)

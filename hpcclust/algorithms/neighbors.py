@@ -1,0 +1,158 @@
+"""Exact nearest neighbours across ranks. Ties go to the lowest row."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcclust.algorithms.matrix import DistanceMatrix, matrix_neighbors
+from hpcclust.algorithms.metrics import Embedding, Metric
+from hpcclust.arrays import Array, Floats, Ints, Points
+from hpcclust.errors import InputError
+from hpcclust.kernels.spatial.distances import WIDTH, Space
+from hpcclust.kernels.spatial.nearest import NOT_FOUND, Lists, search_nearest
+from hpcclust.kernels.spatial.tree import Packets, make_stack
+from hpcclust.parallel.exchange import Exchange
+from hpcclust.parallel.halo import visits
+from hpcclust.parallel.region import Region
+from hpcclust.parallel.team import Team
+from hpcclust.parallel.tree_building import LEAF_GRAIN, pack_runs, pack_visitors
+
+_EUCLIDEAN = Metric()
+_NO_ROW = np.iinfo(np.int64).max
+
+
+class Neighbors(NamedTuple):
+    distances: Floats
+    indices: Ints
+
+
+def nearest_neighbors(
+    team: Team, data: Points | DistanceMatrix, k: int, metric: Metric = _EUCLIDEAN
+) -> Neighbors:
+    """The k nearest other rows of each of this rank's rows, as global rows. Collective."""
+    _check_count(k, (data.n if isinstance(data, DistanceMatrix) else int(team.sum(len(data)))) - 1)
+    if isinstance(data, DistanceMatrix):
+        return Neighbors(*matrix_neighbors(team, data, k))
+    index = NeighborIndex(team, data, metric, keep_equal_together=False)
+    distances, positions = index.neighbors(k)
+    distances = index.restore(distances)
+    return Neighbors(distances, index.restore(index.rows_at(positions)))
+
+
+class NeighborIndex:
+    """The points of all ranks, moved to the owners of their parts of space. All of it is collective.
+
+    Searches give positions: a rank's points have those from `edges[rank]`, in tree order.
+    """
+
+    def __init__(
+        self, team: Team, points: Points, metric: Metric = _EUCLIDEAN, keep_equal_together: bool = True
+    ) -> None:
+        self._team, self._metric = team, metric
+        self._embedding = Embedding(team, metric, points)
+        self._region = Region(team, self._embedding.coordinates(points), keep_equal_together)
+        self.edges = self._region.edges
+        self.distribute, self.restore = self._region.distribute, self._region.restore
+        self._given = points
+
+    @cached_property
+    def points(self) -> Points:
+        """The owned points in tree order, as they were given."""
+        return self.distribute(self._given)
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The global rows of the owned points. Not collective."""
+        return self._region.rows_at(slice(None))
+
+    def rows_at(self, positions: Ints) -> Ints:
+        return self._region.read(self.rows.take, positions)
+
+    def neighbors(self, k: int) -> Neighbors:
+        """The k nearest other points of each owned point."""
+        _check_count(k, int(self.edges[-1]) - 1)
+        tree = self._region.tree
+        sizes = np.diff(tree.leaf_edges)
+        packets = pack_runs(tree.columns, sizes, np.arange(0, 2 * len(sizes), 2))
+        found = search(self._region, self._embedding.space, packets, k, np.inf, skips_self=True)
+        return Neighbors(self._metric.from_norm(found.distances), found.indices)
+
+    def query(self, queries: Points, k: int) -> Neighbors:
+        """The k nearest points of any queries of this rank, which take the type of the indexed points."""
+        _check_count(k, int(self.edges[-1]))
+        region, coordinates = self._region, self._embedding.coordinates(queries)
+        # A rank without points has no place in the tree of parts to start from.
+        hosts = region.part_ranks.take(
+            np.searchsorted(region.part_ranks, region.owners(coordinates)), mode="clip"
+        )
+        exchange = Exchange(self._team, hosts)
+        packets, order = pack_visitors(self._team.threads, region.tree, exchange.send(coordinates))
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        found = search(region, self._embedding.space, packets, k, np.inf)
+        distances, positions = (exchange.reply(values.take(places, axis=0)) for values in found)
+        return Neighbors(self._metric.from_norm(distances), positions)
+
+
+def search(
+    region: Region,
+    space: Space,
+    packets: Packets,
+    k: int,
+    radius: float,
+    eligible: Ints | None = None,
+    skips_self: bool = False,
+) -> Neighbors:
+    """The positions of each query's k nearest eligible points within a radius, on any rank. Collective."""
+    tree, first_position = region.tree, int(region.edges[region.team.rank])
+    masks = np.full(len(tree.links), -1) if eligible is None else eligible
+
+    def search_here(queries: Packets, radii: Floats, skips_self: bool) -> Lists:
+        limits = np.zeros(len(radii) + WIDTH, tree.columns.dtype)
+        lists = Lists(np.empty((len(radii), k)), np.empty((len(radii), k), np.int64), limits, first_position)
+
+        def search_some(first: int, last: int) -> None:
+            scratch = np.empty(WIDTH, np.int64), make_stack(tree)
+            search_nearest(first, last, queries, radii, skips_self, tree, masks, space, lists, *scratch)
+
+        region.team.threads.run(search_some, len(queries.starts), grain=LEAF_GRAIN)
+        return lists
+
+    def rows_of(positions: Ints) -> Ints:
+        found, rows = positions != NOT_FOUND, np.full(positions.shape, _NO_ROW)
+        rows[found] = region.rows_at(positions[found] - first_position)
+        return rows
+
+    mine = search_here(packets, np.full(np.bitwise_count(packets.lanes).sum(), radius), skips_self)
+    for visit in visits(region, space, packets, mine.limits):
+        radii = visit.bring(mine.distances[visit.places, -1])[: visit.n_visitors]
+        theirs = search_here(visit.visitors, radii, False)
+        offers = [
+            visit.answer(part) for part in (theirs.distances, rows_of(theirs.positions), theirs.positions)
+        ]
+        asked, slots = np.unique(visit.places, return_inverse=True)
+        best = [mine.distances[asked], rows_of(mine.positions[asked]), mine.positions[asked]]
+        for run in visit.by_host():
+            _merge(best, slots[run], [part[run] for part in offers])
+        mine.distances[asked], _, mine.positions[asked] = best
+    return Neighbors(mine.distances, mine.positions)
+
+
+def _merge(best: list[Array], slots: Ints, offers: list[Array]) -> None:
+    """Keep in some slots the nearest of two lists, each given as distances, rows and positions."""
+    useful = offers[2][:, 0] != NOT_FOUND
+    slots = slots[useful]
+    both = [np.hstack([mine[slots], theirs[useful]]) for mine, theirs in zip(best, offers, strict=True)]
+    nearest = np.lexsort((both[1], both[0]))[:, : best[0].shape[1]]
+    for kept, joined in zip(best, both, strict=True):
+        kept[slots] = np.take_along_axis(joined, nearest, axis=1)
+
+
+def _check_count(k: int, n_candidates: int) -> None:
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"the number of neighbours must be a whole number from 1, not {k!r}")
+    if k > n_candidates:
+        raise InputError(
+            f"{k} neighbours were asked for, but there are only {max(n_candidates, 0)} other rows"
+        )

@@ -1,0 +1,202 @@
+"""Sorting points into the order of a kd-tree with midpoint cuts.
+
+One round halves a range's box several times over, always along its widest side, and moves the points to
+the resulting cells by one counting sort. Cells with more than WIDTH points get a round of their own, in
+their own tight box, unless their points are all equal. Equal points keep their order.
+
+The outcome is `levels`: at each place where a leaf starts, the depth of the cut before it; elsewhere 0.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcclust.arrays import Array, Floats, Ints
+from hpcclust.kernels.jit import inline, kernel
+from hpcclust.kernels.lanes import first_bit, from_bits, highest, load, lowest, maximum, minimum, splat, where
+from hpcclust.kernels.spatial.distances import WIDTH
+
+_MOST_CUTS = 10
+_TILE = 2048
+_LARGEST_FLOAT = float(np.finfo(np.float64).max)
+
+
+class Grid(NamedTuple):
+    """The cells of one round."""
+
+    box: Floats
+    """(n_columns, 2): lowest and highest values."""
+    halvings: Ints
+    """How often each column is halved. A cell's number is its places along the columns, bit after bit."""
+    cuts: Ints
+    """The bit of a cell's number that each cut decides, first cut first."""
+    cells: Ints
+    """The cells' numbers in tree order."""
+    edges: Ints
+    """Where each of `cells` starts."""
+
+
+def make_grid(n_columns: int) -> Grid:
+    sizes = (n_columns, _MOST_CUTS, 1 << _MOST_CUTS, (1 << _MOST_CUTS) + 1)
+    return Grid(np.empty((n_columns, 2)), *(np.empty(size, np.int64) for size in sizes))
+
+
+@inline
+def measure_box(columns: Floats, start: int, stop: int, box: Floats) -> None:
+    for column in range(len(columns)):
+        low = high = splat(columns[column, start], WIDTH)
+        for place in range(start, stop, WIDTH):
+            block = load(columns, column * columns.shape[1] + place, WIDTH)
+            inside = from_bits((1 << minimum(stop - place, WIDTH)) - 1, WIDTH)
+            low, high = where(inside, minimum(low, block), low), where(inside, maximum(high, block), high)
+        box[column, 0], box[column, 1] = lowest(low), highest(high)
+
+
+@inline
+def _width(box: Floats, column: int) -> float:
+    return minimum(box[column, 1] - box[column, 0], _LARGEST_FLOAT)
+
+
+@kernel
+def plan_cells(grid: Grid, n_points: int) -> int:
+    """Lay cells over `grid.box` and return their number, which is 1 if the box is a point."""
+    n_columns = len(grid.box)
+    # With many columns a box shrinks mostly by being measured again, so rounds are short.
+    most_cuts = _MOST_CUTS if n_columns <= 8 else 2
+    for column in range(n_columns):
+        grid.halvings[column] = 0
+    n_cuts = 0
+    while n_cuts < most_cuts and n_points >> n_cuts > WIDTH // 4:
+        axis, widest = 0, 0.0
+        for column in range(n_columns):
+            side = _width(grid.box, column) / (1 << grid.halvings[column])
+            axis, widest = where(side > widest, column, axis), maximum(side, widest)
+        if widest == 0:
+            break
+        grid.cuts[n_cuts] = axis * _MOST_CUTS + grid.halvings[axis]
+        grid.halvings[axis] += 1
+        n_cuts += 1
+    grid.cells[0] = 0
+    for cut in range(n_cuts - 1, -1, -1):
+        bit = -1 - grid.cuts[cut] % _MOST_CUTS
+        for column in range(grid.cuts[cut] // _MOST_CUTS, n_columns):
+            bit += grid.halvings[column]
+        known = 1 << (n_cuts - 1 - cut)
+        for index in range(known):
+            grid.cells[known + index] = grid.cells[index] | 1 << bit
+    return 1 << n_cuts
+
+
+@kernel
+def count_cells(start: int, stop: int, columns: Floats, grid: Grid, keys: Ints, counts: Ints) -> None:
+    """Write each point's cell to `keys`, and count it. A point outside the box takes the nearest cell."""
+    for tile in range(start, stop, _TILE):
+        first, last = np.uintp(tile), np.uintp(minimum(tile + _TILE, stop))
+        for place in range(first, last):
+            keys[place] = 0
+        for column in range(len(columns)):
+            halvings = grid.halvings[column]
+            if halvings:
+                low, width, n_steps = grid.box[column, 0], _width(grid.box, column), float(1 << halvings)
+                for place in range(first, last):
+                    step = minimum(
+                        maximum((columns[column, place] - low) / width * n_steps, 0.0), n_steps - 1
+                    )
+                    keys[place] = keys[place] << halvings | np.int32(step)
+        for place in range(first, last):
+            counts[keys[place]] += 1
+
+
+@kernel
+def place_cells(grid: Grid, n_cells: int, start: int, counts: Ints) -> None:
+    """Turn counts, one row for each run of points, into the places where those points go."""
+    for index in range(n_cells):
+        grid.edges[index] = start
+        cell = np.uintp(grid.cells[index])
+        for run in range(len(counts)):
+            start, counts[run, cell] = start + counts[run, cell], start
+    grid.edges[n_cells] = start
+
+
+@inline
+def _keys_to_places(first: int, last: int, keys: Ints, places: Ints) -> None:
+    for index in range(first, last):
+        cell = keys[index]
+        keys[index] = places[cell]
+        places[cell] += 1
+
+
+@kernel
+def scatter_rows(
+    start: int, stop: int, points: Floats, keys: Ints, places: Ints, columns: Floats, order: Ints
+) -> None:
+    """The first round's move, from the caller's rows to the tree's columns."""
+    for tile in range(start, stop, _TILE):
+        first, last = np.uintp(tile), np.uintp(minimum(tile + _TILE, stop))
+        _keys_to_places(first, last, keys, places)
+        for column in range(len(columns)):
+            for row in range(first, last):
+                columns[column, keys[row]] = points[row, column]
+        for row in range(first, last):
+            order[keys[row]] = row
+
+
+@inline
+def _permute(values: Array, first: int, last: int, places: Ints, spare: Array) -> None:
+    for index in range(first, last):
+        spare[index - first] = values[index]
+    for index in range(first, last):
+        values[places[index]] = spare[index - first]
+
+
+@kernel
+def mark_cuts(grid: Grid, n_cells: int, depth: int, levels: Ints, pending: Ints, n_pending: int) -> int:
+    """Note the cuts between cells, and add to `pending` the (start, stop, depth) of each crowded cell."""
+    index = 0
+    while index < n_cells:
+        # The largest subtree that starts at this cell, narrowed from the right until it is a leaf.
+        span = n_cells if index == 0 else index & -index
+        start = grid.edges[index]
+        if grid.edges[0] < start < grid.edges[index + span] and levels[start] == 0:
+            levels[start] = depth + first_bit(n_cells) - first_bit(span)
+        while span > 1 and grid.edges[index + span] - start > WIDTH:
+            span >>= 1
+        index += span
+        if grid.edges[index] - start > WIDTH:
+            pending[n_pending, 0], pending[n_pending, 1] = start, grid.edges[index]
+            pending[n_pending, 2] = depth + first_bit(n_cells)
+            n_pending += 1
+    return n_pending
+
+
+@kernel
+def refine_cells(
+    pending: Ints,
+    n_pending: int,
+    columns: Floats,
+    order: Ints,
+    levels: Ints,
+    keys: Ints,
+    grid: Grid,
+    counts: Ints,
+    spare: Floats,
+    spare_order: Ints,
+) -> None:
+    """Give rounds to the pending ranges until none is left."""
+    while n_pending:
+        n_pending -= 1
+        start, stop, depth = pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2]
+        measure_box(columns, start, stop, grid.box)
+        n_cells = plan_cells(grid, stop - start)
+        if n_cells == 1:
+            continue
+        for cell in range(n_cells):
+            counts[0, cell] = 0
+        count_cells(start, stop, columns, grid, keys, counts[0])
+        place_cells(grid, n_cells, start, counts)
+        first, last = np.uintp(start), np.uintp(stop)
+        _keys_to_places(first, last, keys, counts[0])
+        for column in range(len(columns)):
+            _permute(columns[column], first, last, keys, spare)
+        _permute(order, first, last, keys, spare_order)
+        n_pending = mark_cuts(grid, n_cells, depth, levels, pending, n_pending)

@@ -1,0 +1,214 @@
+"""The one set of distance functions.
+
+`distance` is the definition: float64 arithmetic in column order. The `screen` functions work on WIDTH
+points at once in the data's own precision and leave out the square root. What they give is compared
+with an inner and an outer limit, which allow for every rounding; between the two, `distance` decides.
+
+Points are stored by column, with at least WIDTH spare places after the last.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcclust.arrays import Floats
+from hpcclust.kernels.jit import inline
+from hpcclust.kernels.lanes import (
+    Lanes,
+    bits,
+    first_bit,
+    load,
+    magnitude,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+)
+
+WIDTH = 32
+"""Points in a leaf, lanes in a vector and bits in a mask."""
+EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
+
+Four = tuple[int, int, int, int]
+
+
+class Space(NamedTuple):
+    norm: int
+    periods: Floats
+    """One for each column, infinite for an open one; empty without a box. No column spans more."""
+    relative_error: float
+    absolute_error: float
+    underflow: float
+
+
+class Ball(NamedTuple):
+    radius: float
+    inner: float
+    outer: float
+
+
+def make_space(norm: int, periods: Floats, n_columns: int, dtype: np.dtype) -> Space:
+    precision = np.finfo(dtype)
+    rounding = float(precision.eps)
+    # Going round the box subtracts from the period, so the error is in proportion to that.
+    wrapping = 2 * rounding * math.fsum(periods[np.isfinite(periods)])
+    return Space(norm, periods, (n_columns + 4) * rounding, wrapping, float(precision.tiny))
+
+
+def make_ball(space: Space, radius: float, dtype: np.dtype) -> Ball:
+    inner = max(radius * (1 - space.relative_error) - space.absolute_error, 0.0)
+    inner = (inner * inner if space.norm == EUCLIDEAN else inner) - space.underflow
+    return Ball(radius, min(inner, float(np.finfo(dtype).max) / 2), outer_limit(space, radius))
+
+
+@inline
+def outer_limit(space: Space, radius: float) -> float:
+    """Whatever screens above this lies beyond the radius."""
+    reach = radius * (1 + space.relative_error) + space.absolute_error
+    return (reach * reach if space.norm == EUCLIDEAN else reach) + space.underflow
+
+
+@inline
+def distance(space: Space, queries: Floats, query: int, targets: Floats, target: int) -> float:
+    total = 0.0
+    for column in range(len(targets)):
+        gap = abs(np.float64(queries[column, np.uintp(query)]) - targets[column, np.uintp(target)])
+        if len(space.periods):
+            gap = minimum(space.periods[column] - gap, gap)
+        if space.norm == CHEBYSHEV:
+            total = maximum(total, gap)
+        else:
+            total += gap * gap if space.norm == EUCLIDEAN else gap
+    return math.sqrt(total) if space.norm == EUCLIDEAN else total
+
+
+@inline
+def _is_plain(space: Space) -> bool:
+    return space.norm == EUCLIDEAN and len(space.periods) == 0
+
+
+@inline
+def _add_gap(norm: int, total: Lanes, gap: Lanes) -> Lanes:
+    if norm == EUCLIDEAN:
+        return multiply_add(gap, gap, total)
+    return total + gap if norm == MANHATTAN else maximum(total, gap)
+
+
+@inline
+def _add_difference(space: Space, plain: bool, column: int, total: Lanes, difference: Lanes) -> Lanes:
+    if plain:
+        return multiply_add(difference, difference, total)
+    gap = magnitude(difference)
+    if len(space.periods):
+        gap = minimum(space.periods[column] - gap, gap)
+    return _add_gap(space.norm, total, gap)
+
+
+@inline
+def _screen_four(space: Space, plain: bool, queries: Floats, at: Four, targets: Floats, start: int) -> Lanes:
+    first = second = third = fourth = splat(targets.dtype.type(0), WIDTH)
+    for column in range(len(targets)):
+        block = load(targets, column * targets.shape[1] + start, WIDTH)
+        first = _add_difference(space, plain, column, first, block - queries[column, np.uintp(at[0])])
+        second = _add_difference(space, plain, column, second, block - queries[column, np.uintp(at[1])])
+        third = _add_difference(space, plain, column, third, block - queries[column, np.uintp(at[2])])
+        fourth = _add_difference(space, plain, column, fourth, block - queries[column, np.uintp(at[3])])
+    return first, second, third, fourth
+
+
+@inline
+def screen_four(space: Space, queries: Floats, at: Four, targets: Floats, start: int) -> Lanes:
+    """Four queries against the WIDTH targets from `start`. Four share each load and fill the pipeline."""
+    if _is_plain(space):  # The constant gives the common case a loop without branches.
+        return _screen_four(space, True, queries, at, targets, start)
+    return _screen_four(space, False, queries, at, targets, start)
+
+
+@inline
+def take_four(start: int, lanes: int) -> tuple[Four, Four, int]:
+    """The places of a mask's four lowest bits; for each, -1 if the bit exists, else 0; the other bits."""
+    second = lanes & (lanes - 1)
+    third = second & (second - 1)
+    fourth = third & (third - 1)
+    last = 1 << (WIDTH - 1)
+    places = (
+        start + first_bit(lanes | last),
+        start + first_bit(second | last),
+        start + first_bit(third | last),
+        start + first_bit(fourth | last),
+    )
+    return places, (-1, -second >> 63, -third >> 63, -fourth >> 63), fourth & (fourth - 1)
+
+
+@inline
+def _below(screened: Lanes, limit: float, exists: Four, wanted: int) -> Four:
+    return (
+        bits(screened[0] <= limit) & wanted,
+        bits(screened[1] <= limit) & wanted & exists[1],
+        bits(screened[2] <= limit) & wanted & exists[2],
+        bits(screened[3] <= limit) & wanted & exists[3],
+    )
+
+
+@inline
+def within_four(
+    space: Space,
+    ball: Ball,
+    queries: Floats,
+    at: Four,
+    exists: Four,
+    targets: Floats,
+    start: int,
+    wanted: int,
+) -> Four:
+    """For four queries, the masks of the wanted targets from `start` that lie within the ball. Exact."""
+    screened = screen_four(space, queries, at, targets, start)
+    hits = _below(screened, ball.outer, exists, wanted)
+    sure = _below(screened, ball.inner, exists, wanted)
+    if hits[0] + hits[1] + hits[2] + hits[3] == sure[0] + sure[1] + sure[2] + sure[3]:
+        return hits
+    for slot in range(4):
+        settled = hits[0]
+        close_calls = settled & ~sure[slot]
+        while close_calls:
+            lane = first_bit(close_calls)
+            close_calls &= close_calls - 1
+            if distance(space, queries, at[slot], targets, start + lane) > ball.radius:
+                settled &= ~(1 << lane)
+        hits = (hits[1], hits[2], hits[3], settled)
+    return hits
+
+
+@inline
+def _screen_box(
+    space: Space, plain: bool, farthest: bool, queries: Floats, start: int, boxes: Floats, node: int
+) -> Lanes:
+    total = splat(queries.dtype.type(0), WIDTH)
+    for column in range(len(queries)):
+        block = load(queries, column * queries.shape[1] + start, WIDTH)
+        low, high = boxes[np.uintp(node), column, 0], boxes[np.uintp(node), column, 1]
+        difference = block - minimum(maximum(block, low), high)
+        if plain:
+            total = multiply_add(difference, difference, total)
+            continue
+        near, far = magnitude(difference), maximum(block - low, high - block)
+        if len(space.periods):
+            period = space.periods[column]
+            near, far = minimum(period - far, near), minimum(period - near, far)
+        total = _add_gap(space.norm, total, far if farthest else near)
+    return total
+
+
+@inline
+def screen_box(space: Space, queries: Floats, start: int, boxes: Floats, node: int) -> Lanes:
+    """The WIDTH queries from `start` against the nearest place in a node's box."""
+    if _is_plain(space):
+        return _screen_box(space, True, False, queries, start, boxes, node)
+    return _screen_box(space, False, False, queries, start, boxes, node)
+
+
+@inline
+def screen_far_corner(space: Space, queries: Floats, start: int, boxes: Floats, node: int) -> Lanes:
+    """As `screen_box`, against the farthest place."""
+    return _screen_box(space, False, True, queries, start, boxes, node)

@@ -1,0 +1,79 @@
+"""Which rank's part of space a point lies in, and which other parts it reaches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcclust.arrays import Bools, Floats, Ints
+from hpcclust.kernels.jit import kernel
+from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, where
+from hpcclust.kernels.spatial.distances import WIDTH, Space, screen_box
+from hpcclust.kernels.spatial.tree import Packets, Tree, descend, is_leaf, next_node
+
+
+class Planes(NamedTuple):
+    """Entry r parts the ranks below r from the others, within a range of ranks whose middle is r."""
+
+    axes: Ints
+    values: Floats
+    ties: Floats
+    """A point on the plane goes to the upper ranks if its tie key is at least this."""
+    tie_weights: Floats
+    """The key is this blend of the coordinates, or the row if there are no weights."""
+
+
+@kernel
+def assign_parts(start: int, stop: int, points: Floats, first_row: int, planes: Planes, ranks: Ints) -> None:
+    for row in range(start, stop):
+        low, high = 0, len(planes.axes)
+        while high - low > 1:
+            middle = (low + high) >> 1
+            value = points[np.uintp(row), np.uintp(planes.axes[np.uintp(middle)])]
+            above = value > planes.values[np.uintp(middle)]
+            if value == planes.values[np.uintp(middle)]:
+                key = 0.0 if len(planes.tie_weights) else float(first_row + row)
+                for column in range(len(planes.tie_weights)):
+                    key += points[row, column] * planes.tie_weights[column]
+                above = key >= planes.ties[middle]
+            low, high = where(above, middle, low), where(above, high, middle)
+        ranks[np.uintp(row)] = low
+
+
+@kernel
+def reach_parts(
+    packets: Packets,
+    limits: Floats,
+    parts: Tree,
+    own_node: int,
+    wanted: Bools,
+    space: Space,
+    counts: Ints,
+    places: Ints,
+    stack: Ints,
+) -> None:
+    """Count, for each wanted leaf of `parts`, the queries whose outer limit reaches its box.
+
+    With `places`, also list them, each leaf's from where its count stood. `limits` is indexed by place,
+    or is WIDTH equal values.
+    """
+    queries = packets.columns
+    for packet in range(len(packets.starts)):
+        start = packets.starts[packet]
+        limit = load(limits, start if len(limits) > WIDTH else 0, WIDTH)
+        walk = (0, own_node)
+        while packets.lanes[packet]:
+            node, lanes, walk = next_node(parts, stack, walk)
+            if node < 0:
+                break
+            lanes &= packets.lanes[packet] & bits(
+                screen_box(space, queries, start, parts.boxes, node) <= limit
+            )
+            if lanes and not is_leaf(node):
+                walk = descend(parts, stack, walk, node, lanes, queries, start)
+            elif lanes and wanted[node >> 1]:
+                index = counts[node >> 1]
+                counts[node >> 1] += count_bits(lanes)
+                while lanes and len(places):
+                    places[index] = start + first_bit(lanes)
+                    lanes &= lanes - 1
+                    index += 1

@@ -1,0 +1,93 @@
+"""The halo: points that reach into other ranks' parts visit them, ask there, and get answers back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcclust.arrays import Array, Bools, Floats, Ints
+from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space
+from hpcclust.kernels.spatial.parts import reach_parts
+from hpcclust.kernels.spatial.tree import Packets, make_stack
+from hpcclust.parallel.exchange import Exchange
+from hpcclust.parallel.region import Region
+from hpcclust.parallel.tree_building import pack_visitors, padded
+
+SMALLEST_ROUND = 1 << 16
+"""Visitors. A round takes this many or a quarter of a rank's mean share, whichever is more."""
+
+
+@dataclass
+class Visit:
+    """One round of the halo. All visits of a query fall in the same round."""
+
+    places: Ints
+    """The queries that this rank sent, grouped by the rank that they went to."""
+    visitors: Packets
+    """The queries that came, packed for this rank's tree."""
+    _order: Ints
+    _exchange: Exchange
+
+    @property
+    def n_visitors(self) -> int:
+        return len(self._order)
+
+    def bring(self, values: Array) -> Array:
+        """Send a value with each of `places`; returns them by visitor's place, padded. Collective."""
+        return padded(self._exchange.send(values)[self._order])
+
+    def answer(self, answers: Array) -> Array:
+        """Send back an answer for each visitor's place; returns one for each of `places`. Collective."""
+        arrived = np.empty_like(answers[: self.n_visitors])
+        arrived[self._order] = answers[: self.n_visitors]
+        return self._exchange.reply(arrived)
+
+    def by_host(self) -> Iterator[slice]:
+        """The runs of `places` that went to one rank; no query is twice in a run."""
+        stops = np.cumsum(self._exchange.sent_counts)
+        for rank in np.flatnonzero(self._exchange.sent_counts):
+            yield slice(stops[rank] - self._exchange.sent_counts[rank], stops[rank])
+
+
+def same_limits(region: Region, ball: Ball) -> Floats:
+    """The `limits` of queries that all have one ball."""
+    with np.errstate(over="ignore"):
+        return np.full(WIDTH, ball.outer).astype(region.tree.columns.dtype)
+
+
+def visits(
+    region: Region, space: Space, packets: Packets, limits: Floats, hosts: Bools | None = None
+) -> Iterator[Visit]:
+    """Send each query to those of the `hosts` whose box its outer limit reaches. Collective.
+
+    A halo that is large beside a rank's block is taken in rounds, which bounds the memory.
+    """
+    team, parts = region.team, region.parts
+    if parts is None:
+        return
+    wanted = np.ones(len(region.part_ranks), bool) if hosts is None else hosts[region.part_ranks]
+    own_node = 2 * int(np.searchsorted(region.part_ranks, team.rank))
+
+    def reach(some: Packets, counts: Ints, places: Ints) -> Ints:
+        if region.n_owned:
+            reach_parts(some, limits, parts, own_node, wanted, space, counts, places, make_stack(parts))
+        return counts
+
+    def count(some: Packets) -> Ints:
+        return reach(some, np.zeros(len(wanted), np.int64), np.empty(0, np.int64))
+
+    counts, by_rank = count(packets), np.zeros(team.size, np.int64)
+    by_rank[region.part_ranks] = counts
+    busiest = int(team.max(max(counts.sum(), team.transpose(by_rank).sum())))
+    n_rounds = -(-busiest // max(SMALLEST_ROUND, int(region.edges[-1]) // (4 * team.size)))
+    for index in range(n_rounds):
+        # Every n-th packet makes an even slice of the traffic to each host.
+        some = Packets(packets.columns, *(field[index::n_rounds].copy() for field in packets[1:]))
+        counts = count(some) if n_rounds > 1 else counts
+        places = np.empty(counts.sum(), np.int64)
+        reach(some, np.cumsum(counts) - counts, places)
+        exchange = Exchange(team, np.repeat(region.part_ranks, counts))
+        arrived = exchange.send(packets.columns.T[places])
+        team.meter.hold(region.n_owned + len(arrived))
+        yield Visit(places, *pack_visitors(team.threads, region.tree, arrived), exchange)
+    team.meter.hold(region.n_owned)

@@ -1,0 +1,107 @@
+"""One rank's part of space: the points that it owns, in a kd-tree."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hpcclust.arrays import Array, Ints, Points
+from hpcclust.errors import InputError
+from hpcclust.kernels.spatial.tree import Tree
+from hpcclust.parallel.exchange import Exchange, Lookup
+from hpcclust.parallel.split import choose_planes, cut_levels, owners
+from hpcclust.parallel.team import Team
+from hpcclust.parallel.tree_building import build_tree, join_tree, to_columns
+
+MOST_POINTS_PER_RANK = 1 << 30
+
+
+class Region:
+    """Moves the points to the ranks that own their parts of space. Collective, as are its methods.
+
+    Owned points arrive in row order, so a tree's `order` breaks ties as global rows do. A point's
+    position is its place in the tree plus `edges[rank]`.
+    """
+
+    def __init__(self, team: Team, points: Points, keep_equal_together: bool = False) -> None:
+        self.team = team
+        self.row_edges = team.block_edges(len(points))
+        self._first_row = int(self.row_edges[team.rank])
+        self._exchange: Exchange | None = None
+        if team.size > 1:
+            self._planes = choose_planes(team, points, self.row_edges, keep_equal_together)
+            self._exchange = Exchange(team, self.owners(points))
+            self._rows = self._exchange.origins(self._first_row)
+            points = self._exchange.send(points)
+        self.n_owned = len(points)
+        self.edges = team.block_edges(self.n_owned)
+        if (most := np.diff(self.edges).max()) > MOST_POINTS_PER_RANK:
+            raise InputError(f"one rank would hold {most:,} points, above 2^30; use more ranks")
+        team.meter.hold(self.n_owned)
+        self.tree = build_tree(team.threads, _read_only(points))
+        self.part_ranks = np.flatnonzero(np.diff(self.edges))
+        """The ranks that own points, which are the leaves of `parts`."""
+        self.parts = self._tree_of_parts() if len(self.part_ranks) > 1 else None
+
+    def owners(self, points: Points) -> Ints:
+        """The rank in whose part each point lies. Not collective."""
+        if self.team.size == 1:
+            return np.zeros(len(points), np.int32)
+        return owners(self.team, self._planes, _read_only(points), self._first_row)
+
+    def rows_at(self, places: Ints | slice) -> Ints:
+        """The global rows of some of this rank's places. Not collective."""
+        return self.rows_of(self.tree.order[: self.n_owned][places])
+
+    def rows_of(self, arrivals: Ints) -> Ints:
+        """The global rows of owned points, given in the order of their arrival. Not collective."""
+        return self._rows[arrivals] if self._exchange else arrivals.astype(np.int64)
+
+    def read(self, values_at: Callable[[Ints], Array], positions: Ints) -> Array:
+        """The values at any positions, where `values_at(places)` gives a rank's own."""
+        if self.team.size == 1:
+            return values_at(positions)
+        places = positions - self.edges[self.team.rank]
+        foreign = (places < 0) | (places >= self.n_owned)
+        lookup = Lookup(self.team, self.edges, positions[foreign])
+        fetched = lookup.exchange.reply(values_at(lookup.asked))
+        places[foreign] = 0
+        values = values_at(places) if self.n_owned else np.empty(places.shape, fetched.dtype)
+        values[foreign] = fetched
+        return values
+
+    def distribute(self, values: Array) -> Array:
+        """From one value for each input row to one for each place."""
+        arrived = self._exchange.send(values) if self._exchange else values
+        return arrived.take(self.tree.order[: self.n_owned], axis=0)
+
+    def restore(self, values: Array) -> Array:
+        """From one value for each place to one for each input row."""
+        places = np.empty(self.n_owned, np.intp)
+        places[self.tree.order[: self.n_owned]] = np.arange(self.n_owned)
+        arrived = np.empty_like(values)
+
+        def gather(start: int, stop: int) -> None:
+            values.take(places[start:stop], axis=0, out=arrived[start:stop], mode="clip")
+
+        self.team.threads.run(gather, self.n_owned, grain=1 << 16)
+        return self.send_back(arrived)
+
+    def send_back(self, arrived: Array) -> Array:
+        """From one value for each owned point, in the order of arrival, to one for each input row."""
+        return self._exchange.reply(arrived) if self._exchange else arrived
+
+    def _tree_of_parts(self) -> Tree:
+        box = self.tree.boxes[self.tree.root].T
+        corners = self.team.concatenate(box if self.n_owned else box[:0])
+        levels = np.minimum.reduceat(
+            cut_levels(self.team.size)[1 : self.part_ranks[-1] + 1], self.part_ranks[:-1]
+        )
+        leaf_edges = np.arange(0, len(corners) + 1, 2)
+        return join_tree(self.team.threads, to_columns(corners), self.tree.order, leaf_edges, levels)
+
+
+def _read_only(points: Points) -> Points:
+    """Numba compiles apart for writable and read-only arrays; this makes all input the same kind."""
+    view = points.view()
+    view.flags.writeable = False
+    return view
