@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import IO, Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import NullFormatter
 
 COLOURS = (
     "#2f6fb7", "#ee8a1d", "#2e9e62", "#d6403f", "#8a5fc0", "#17b0c4", "#dd66ae", "#a9a821", "#8c5a3c",
@@ -22,7 +25,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": MUTED,
     "axes.grid": True,
     "axes.labelcolor": INK,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -49,7 +52,7 @@ FORMATS = tuple(sorted(_NO_DATE))
 
 
 @contextmanager
-def styled_figure(width: float, height: float, layout: str = "constrained") -> Iterator[Figure]:
+def styled_figure(width: float, height: float, layout: Any = "constrained") -> Iterator[Figure]:
     """A figure, sized in inches, that needs no display. Draw on it inside the block."""
     with _style():
         yield Figure((width, height), layout=layout)
@@ -61,10 +64,22 @@ def save_figure(figure: Figure, target: Path | IO[Any], file_format: str) -> Non
         figure.savefig(target, format=file_format, metadata=_NO_DATE[file_format])
 
 
+def add_heading(axes: Axes, title: str, subtitle: str) -> None:
+    """A bold line above the axes, and a quiet one below it."""
+    axes.set_title(title, pad=22, fontsize=12)
+    axes.annotate(subtitle, (0, 1), (0, 7), "axes fraction", "offset points", color=MUTED, fontsize=9)
+
+
+def shorten(name: str, most: int = 60) -> str:
+    """A user's name for something, on one line that fits a figure."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= most else f"{name[: most - 1]}…"
+
+
 def plain_log_axis(axis: Any) -> None:
     """Label a logarithmic axis with plain numbers. Its default labels are formulas, which stay unparsed."""
     axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1e3 <= value < 1e10 else f"{value:g}")
-    axis.set_minor_formatter(matplotlib.ticker.NullFormatter())
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _style() -> Any:

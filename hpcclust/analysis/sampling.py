@@ -1,0 +1,27 @@
+"""Samples and counts of rows that do not depend on how the rows are divided among ranks."""
+
+import numpy as np
+
+from hpcclust.arrays import Floats, Ints
+from hpcclust.parallel.team import Team
+
+
+def lottery(team: Team, n_local: int, seed: int = 0) -> Floats:
+    """A uniform number for each row of this rank. Collective."""
+    stream = np.random.PCG64(seed)
+    stream.advance(int(team.sum_before(n_local)))
+    return np.random.Generator(stream).random(n_local)
+
+
+def sample_rows(team: Team, n_local: int, size: int, seed: int = 0) -> Ints:
+    """This rank's rows, ascending, in a sample of `size` rows, or of all if there are fewer. Collective."""
+    edges = team.block_edges(n_local)
+    chosen = np.sort(np.random.default_rng(seed).choice(edges[-1], min(size, edges[-1]), replace=False))
+    return chosen[(edges[team.rank] <= chosen) & (chosen < edges[team.rank + 1])] - edges[team.rank]
+
+
+def cluster_sizes(team: Team, labels: Ints) -> tuple[Ints, int]:
+    """The number of rows in each cluster, and of noise. Labels are -1 or above. Collective."""
+    n_clusters = int(team.max(int(labels.max(initial=-1)))) + 1
+    counts = team.sum(np.bincount(labels + np.intp(1), minlength=n_clusters + 1))
+    return counts[1:], int(counts[0])

@@ -1,0 +1,77 @@
+"""Known labels, from a column of numbers or text in any input format."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hpcclust.arrays import Ints
+from hpcclust.errors import InputError
+from hpcclust.io.columns import find_columns
+from hpcclust.io.formats import inspect_table
+from hpcclust.io.spec import InputSpec
+from hpcclust.io.table import BESIDE, Table, listed
+from hpcclust.parallel.team import Team
+
+NOISE, UNKNOWN = -1, -2
+_USUAL_NAMES = ("truth", "labels", "label", "class")
+_SPECIAL_CELLS = {"-1": NOISE, "-1.0": NOISE, "": UNKNOWN, "nan": UNKNOWN, "-2": UNKNOWN}
+
+
+class Truth(NamedTuple):
+    classes: Ints
+    """For this rank's share of the rows: a class from 0, NOISE or UNKNOWN."""
+    column: str
+
+
+def read_truth(team: Team, spec: InputSpec, column: str | None, n_rows: int) -> Truth:
+    """Rank 0 reads the column, as only one reader can number texts consistently. Collective."""
+    with team.agreement():
+        classes, name = _read_fitting(spec, column, n_rows) if team.rank == 0 else (np.empty(0, np.int32), "")
+    edges = team.block_edges(len(team.share(n_rows)))
+    mine = np.empty(len(team.share(n_rows)), np.int32)
+    team.transfer(dict(enumerate(np.split(classes, edges[1:-1]))) if team.rank == 0 else {}, {0: mine})
+    return Truth(mine, team.broadcast(name))
+
+
+def _read_fitting(spec: InputSpec, column: str | None, n_rows: int) -> Truth:
+    classes, name, named = _read(spec, column)
+    # Nothing but the count tells whether a lone column of words starts with a header.
+    if len(classes) == n_rows - 1 and named and column is None and name.casefold() not in _USUAL_NAMES:
+        classes, name, _ = _read(replace(spec, header=False), column)
+    if len(classes) != n_rows:
+        files = listed([str(path) for path in spec.paths], longest=1000)
+        raise InputError(f"{files} has {len(classes):,} labels, but the result has {n_rows:,} rows")
+    return Truth(classes, name)
+
+
+def _read(spec: InputSpec, column: str | None) -> tuple[Ints, str, bool]:
+    batches = []
+    for path in spec.paths:
+        table = inspect_table(path, spec)
+        pick = _choose(table) if column is None else find_columns(table, [column])[0]
+        batches += [cells for (cells,) in table.cells([pick])]
+    numbers: dict[str, int] = {}
+    classes = [np.empty(0, np.int32)]
+    for cells in batches:
+        coded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+        texts = pc.utf8_trim_whitespace(coded.dictionary.cast(pa.string())).fill_null("").to_pylist()
+        known = [_SPECIAL_CELLS.get(text.lower()) or numbers.setdefault(text, len(numbers)) for text in texts]
+        classes.append(np.array([*known, UNKNOWN], np.int32)[coded.indices.cast(pa.int32()).fill_null(-1)])
+    return np.concatenate(classes), table.columns[pick].name, table.named
+
+
+def _choose(table: Table) -> int:
+    names = [column.name.casefold() for column in table.columns]
+    own = [pick for pick, column in enumerate(table.columns) if column.left_out not in (BESIDE, "row ids")]
+    if len(own) == 1:
+        return own[0]
+    for name in _USUAL_NAMES:
+        if name in names:
+            return names.index(name)
+    raise InputError(
+        f"{table.path} has the columns {listed([column.name for column in table.columns])}; "
+        "say which holds the labels with --truth-column"
+    )

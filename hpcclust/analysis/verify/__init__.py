@@ -1,0 +1,1 @@
+"""Checks of a result against its definition, built on NumPy and SciPy and not on the kernels."""

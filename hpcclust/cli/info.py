@@ -1,0 +1,87 @@
+"""`hpcclust info`: what a result holds."""
+
+import json
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from hpcclust.cli import options
+
+if TYPE_CHECKING:
+    from hpcclust.io.result import Result
+    from hpcclust.parallel.team import Team
+
+EXAMPLE = """
+hpcclust info result.h5
+hpcclust info result.h5 --json"""
+
+_MOST_LISTED = 20
+_BAR_WIDTH = 30
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_result(parser, reads_input=False)
+    parser.add_argument("--json", action="store_true", help="print JSON, with every cluster and every rank")
+
+
+def run(team: "Team", args: Namespace) -> None:
+    import numpy as np
+
+    from hpcclust.cli.stored import open_result, read_labels, read_share
+
+    result = open_result(team, args)
+    counts = team.sum(np.bincount(read_labels(team, result) + np.intp(2), minlength=result.n_clusters + 2))
+    facts: dict[str, Any] = {**result.attributes, "n_rows": result.source.n_rows}
+    facts |= {"n_dropped": int(counts[0]), "n_noise": int(counts[1]), "sizes": counts[2:].tolist()}
+    if "core" in result.datasets:
+        facts["n_core"] = int(team.sum(np.count_nonzero(read_share(team, result, "core"))))
+    facts["timings"] = {phase: seconds.tolist() for phase, seconds in result.timings.items()}
+    if team.rank == 0 and args.json:
+        print(json.dumps(facts))
+    elif team.rank == 0:
+        print("\n".join([*_overview(result, facts), "", *_clusters(facts), "", *_times(facts)]))
+
+
+def _overview(result: "Result", facts: dict[str, Any]) -> Iterator[str]:
+    from hpcclust.cli.clustering import counted, describe_input
+    from hpcclust.cli.stored import NAMES, describe_parameters
+
+    found = [counted(result.n_clusters, "cluster")]
+    if result.algorithm == "dbscan":
+        found.append(counted(facts["n_noise"], "noise point"))
+    if "n_core" in facts:
+        found.append(counted(facts["n_core"], "core point"))
+    if "objective" in facts:
+        found.append(f"objective {facts['objective']:.8g}")
+    if "n_iter" in facts:
+        found[-1] += f" after {counted(facts['n_iter'], 'iteration')} ({facts['stop_reason']})"
+    yield f"{NAMES[result.algorithm]}: {', '.join(found)}"
+    yield f"Parameters: {describe_parameters(result)}"
+    yield describe_input(result.source)
+    if not all(map(os.path.exists, result.source.spec.paths)):
+        yield "The input is no longer there; commands that need it take --input"
+    workers = f"{counted(facts['n_ranks'], 'rank')} of {counted(facts['n_threads'], 'thread')}"
+    yield f"Made by hpcclust {facts['versions']['hpcclust']} on {workers}"
+
+
+def _clusters(facts: dict[str, Any]) -> Iterator[str]:
+    sizes, n_used = facts["sizes"], facts["n_rows"] - facts["n_dropped"]
+    order = sorted(range(len(sizes)), key=lambda label: -sizes[label])
+    rows = [(str(label), sizes[label]) for label in order[:_MOST_LISTED]]
+    if rest := order[_MOST_LISTED:]:
+        rows.append((f"{len(rest):,} more", sum(sizes[label] for label in rest)))
+    if facts["n_noise"]:
+        rows.append(("noise", facts["n_noise"]))
+    largest = max(size for _, size in rows)
+    yield f"{'cluster':>14} {'points':>14} {'share':>7}"
+    for name, size in rows:
+        bar = "#" * round(_BAR_WIDTH * size / largest)
+        yield f"{name:>14} {size:>14,} {size / n_used:>7.1%}  {bar}".rstrip()
+
+
+def _times(facts: dict[str, Any]) -> Iterator[str]:
+    several = facts["n_ranks"] > 1
+    yield f"{'phase':>14} " + (f"{'slowest rank':>14} {'fastest rank':>14}" if several else f"{'time':>14}")
+    for phase, seconds in facts["timings"].items():
+        yield f"{phase:>14} {max(seconds):>12.3f} s" + (f" {min(seconds):>12.3f} s" if several else "")

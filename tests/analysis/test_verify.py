@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist, squareform
+
+from hpcclust.analysis.geometry import Geometry
+from hpcclust.analysis.verify.dbscan import verify_dbscan
+from hpcclust.analysis.verify.hcm import verify_hcm
+from hpcclust.parallel.team import Team
+from tests.algorithms import brute_force
+from tests.algorithms.hard_points import CASES, Case
+from tests.ranks import block
+
+DECIDED_BY_ROUNDING = ("weights that sum by rounding", "periodic float32 lattice")
+
+
+def faults(findings):
+    return {finding.claim: finding.first for finding in findings.checked if finding.n_faults}
+
+
+def solve(case):
+    distances = brute_force.all_distances(case.points, case.metric, case.period)
+    return brute_force.dbscan(distances, case.eps, case.min_samples, case.weights)
+
+
+def check_dbscan(comm, case, labelings):
+    def mine(values):
+        return values if comm is None or values is None else block(comm, values)
+
+    data = case.points if case.metric == "precomputed" else mine(case.points)
+    geometry = Geometry(case.points.shape[-1], case.metric, case.period)
+    with Team(comm, 1) as team:
+        problem = team, data, geometry, case.eps, case.min_samples
+        return [faults(verify_dbscan(*problem, *map(mine, (*one, case.weights)))) for one in labelings]
+
+
+def spoiled(labels, core, rng):
+    """Labelings that differ from the right one in one way each."""
+    n_clusters = labels.max() + 1
+    for kind in (core, ~core & (labels >= 0), labels < 0):
+        for row in rng.permutation(np.flatnonzero(kind))[:1]:
+            at_row = np.arange(len(labels)) == row
+            yield labels, core ^ at_row
+            for label in {-1, 0, n_clusters - 1, n_clusters} - {labels[row]}:
+                yield np.where(at_row, label, labels), core
+    if n_clusters > 1:
+        yield np.where(labels == n_clusters - 1, 0, labels), core
+        yield np.where(labels >= 0, (labels + 1) % n_clusters, labels), core
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_dbscan_right_labels_pass_and_every_wrong_one_fails(on_ranks, name):
+    case = CASES[name]
+    right = solve(case)
+    wrong = [] if name in DECIDED_BY_ROUNDING else [*spoiled(*right, np.random.default_rng(0))]
+    alone = check_dbscan(None, case, [right, *wrong])
+    assert alone[0] == {}
+    assert all(alone[1:])
+    assert on_ranks(3, check_dbscan, case, [right, *wrong[-2:]])[0] == alone[:1] + alone[1:][-2:]
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.sampled_from([1, 2, 3, 14]), st.sampled_from([2, 5, 30]))
+def test_dbscan_on_tight_clumps_whose_links_no_short_list_shows(seed, n_columns, min_samples):
+    rng = np.random.default_rng(seed)
+    clumps = np.repeat(rng.random((25, n_columns)), rng.integers(1, 50, 25), axis=0)
+    points = rng.permutation(clumps + rng.normal(size=clumps.shape) * 0.004)
+    case = Case(points, np.quantile(cdist(points[:40], points), rng.uniform(0.06, 0.2)), min_samples)
+    right = solve(case)
+    found = check_dbscan(None, case, [right, *[*spoiled(*right, rng)][-2:]])
+    assert found[0] == {}
+    assert all(found[1:])
+
+
+@pytest.mark.parametrize("n_ranks", [1, 2, 5])
+def test_dbscan_names_what_is_wrong(on_ranks, n_ranks):
+    line = np.concatenate([np.arange(100), 200 + np.arange(100)])[:, None] / 50
+    core, right = np.ones(200, bool), np.repeat([0, 1], 100)
+    labelings = [(right * 0, core), (np.repeat([0, 1, 2], [50, 50, 100]), core), (1 - right, core)]
+    assert on_ranks(n_ranks, check_dbscan, Case(line, 0.7, 5), labelings)[0] == [
+        {"each cluster's core points are connected": 0},
+        {"core points within eps share a cluster": 0},
+        {"clusters are numbered by their lowest core row": 0},
+    ]
+
+
+@pytest.mark.parametrize("name", ["lattice", "border tied between clusters"])
+@pytest.mark.parametrize("form", [np.array, squareform])
+def test_dbscan_on_a_matrix(on_ranks, name, form):
+    case = CASES[name]
+    right, matrix = solve(case), form(brute_force.all_distances(case.points))
+    labelings = [right, *spoiled(*right, np.random.default_rng(0))]
+    found = on_ranks(3, check_dbscan, case._replace(points=matrix, metric="precomputed"), labelings)[0]
+    assert found == check_dbscan(None, case, labelings)
+    assert [bool(one) for one in found] == [False] + [True] * (len(found) - 1)
+
+
+def check_hcm(comm, points, labels, centers, objective, weights):
+    with Team(comm) as team:
+        points, labels, weights = (block(comm, rows) for rows in (points, labels, weights))
+        findings = verify_hcm(team, points, labels, centers, objective, True, weights)
+        return [finding.n_faults for finding in findings.checked]
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_hcm_wrong_labels_ties_centres_and_objectives_fail(on_ranks, offset):
+    points = np.array([[-3.0, 0], [0, 0], [0.5, 0], [1.5, 0], [0, 40], [0, 44]]) + offset
+    centers, weights = np.array([[-1.0, 0], [1, 0], [0, 43]]) + offset, np.array([1.0, 2, 1, 1, 1, 3])
+
+    def check(labels, centers=centers, factor=1):
+        objective = weights @ np.square(points - centers[labels]).sum(axis=1) * factor
+        return on_ranks(2, check_hcm, points, np.array(labels), centers, objective, weights)[0]
+
+    right = [0, 0, 1, 1, 2, 2]
+    assert check(right) == [0, 0, 0]
+    assert check(right, factor=1 + 1e-7) == [0, 1, 0]
+    assert check([0, 1, 1, 1, 2, 2]) == [1, 0, 2]
+    assert check([0, 0, 0, 2, 2, 2])[0] == 2
+    assert check(right, np.add(centers, [[0, 0], [0, 0], [1e-5, 0]])) == [0, 0, 1]
