@@ -155,6 +155,11 @@ def _open_checkpoint(
 def _outcome(result: "HcmResult", prepared: "Prepared") -> "Outcome":
     from hpcclust.cli.clustering import Outcome, counted
 
+    if result.n_distinct is not None:
+        rows = counted(result.n_distinct, "distinct row") + (
+            "" if prepared.weights is None else " of weight above 0"
+        )
+        raise InputError(f"cannot make {len(result.centers):,} clusters of {rows}; lower -k")
     arrays = {"centers": result.centers, "history": result.history}
     if prepared.scaling:
         # Undoing the scaling rounds, which could move a point on a boundary when labels are checked.

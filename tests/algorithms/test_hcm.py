@@ -181,7 +181,13 @@ def fit_on_ranks(comm, points, weights, params, cuts=(0, 0.3, 0.3, 1), n_threads
         standard = fit_scaling(team, points[mine]).apply(points[mine])
         result = hcm(team, standard, params, None if weights is None else weights[mine])
         arrays = team.concatenate(result.labels), result.centers, result.history
-        return *(array.tobytes() for array in arrays), result.objective, result.n_iter, result.stop_reason
+        return (
+            *(array.tobytes() for array in arrays),
+            result.objective,
+            result.n_iter,
+            result.stop_reason,
+            result.n_distinct,
+        )
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random", np.zeros((20, 5))])
@@ -196,10 +202,10 @@ def test_same_bits_at_any_ranks_and_threads(on_ranks, init, n_rows, weighted):
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random", np.zeros((5, 2))])
-def test_more_clusters_than_distinct_rows_is_refused(on_ranks, init):
+def test_too_few_distinct_rows_are_counted(on_ranks, init):
     points = np.repeat([[0.1, 0.0], [0.1, -0.0], [0.7, 1], [3, 1], [9, 9]], 3000, axis=0)
-    with pytest.raises(InputError, match="n_clusters=5 is more than the number of rows: 4 distinct"):
-        on_ranks(3, fit_on_ranks, points, None, HcmParams(5, init=init))
+    answers = on_ranks(3, fit_on_ranks, points, None, HcmParams(5, init=init))
+    assert [answer[-2:] for answer in answers] == [("converged", 4)] * 3
 
 
 @pytest.mark.parametrize(
@@ -250,3 +256,12 @@ def test_seeding_finds_rare_far_clusters():
     points[[7, 90_000, 150_000, 199_999]] = far
     seeds = fit(points, 9, max_iter=0).centers
     assert squared_distances(np.array(far), seeds).min(axis=1).max() < 1
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "n_blobs"), [(3000, 2, 50), (30_000, 16, 100), (30_000, 8, 12)]
+)
+def test_default_fit_finds_every_one_of_many_clusters(n_rows, n_columns, n_blobs):
+    points = blobs(n_rows, n_columns, n_blobs, spread=100 if n_columns == 2 else 4)
+    for seed in range(3):
+        assert fit(points, n_blobs, seed=seed).objective < 1.02 * points.size

@@ -69,3 +69,10 @@ def test_signals_and_a_kill_leave_a_checkpoint_that_resumes_to_the_same_bits(lon
     assert (other.returncode, "checkpoint for other data" in other.stderr) == (2, True)
     assert "Resuming from" in hpcclust(*job, n_ranks=2).stdout
     np.testing.assert_equal(stored(output), whole)
+
+
+def test_more_clusters_than_distinct_rows_is_refused(tmp_path):
+    np.save(tmp_path / "points.npy", np.repeat(np.eye(3), 10, axis=0))
+    done = hpcclust("hcm", "points.npy", "-k", 4, "-o", "r.h5", cwd=tmp_path)
+    assert (done.returncode, "4 clusters of 3 distinct rows" in done.stderr) == (2, True)
+    assert not (tmp_path / "r.h5").exists()

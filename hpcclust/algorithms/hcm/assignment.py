@@ -56,6 +56,13 @@ class Assignment:
         self._tallies = np.zeros((n_workers, _SUMS.start + n_sums), np.int64)
         self._workers = [self._worker(tally, units, piece + 2 * TILE) for tally in self._tallies]
 
+    @classmethod
+    def of(cls, data: Data, positions: Floats) -> "Assignment":
+        """Labels alone, with no sums. Collective."""
+        assignment = cls(data, len(positions), keep_sums=False)
+        assignment.move_to(positions)
+        return assignment
+
     def _worker(self, tally: Ints, units: Floats, room: int) -> Worker:
         n_centers, n_columns = len(self.centers.rows), self.block.points.shape[1]
         tile = _aligned(padded(n_columns) * TILE)

@@ -17,10 +17,9 @@ class Data:
     """Creating it and every method are collective."""
 
     def __init__(self, team: Team, points: Points, weights: Floats | None) -> None:
-        team.meter.hold(len(points))
         self.team = team
-        self.points = _read_only(points)
-        self.weights = _read_only(np.empty(0) if weights is None else np.ascontiguousarray(weights))
+        self.points = read_only(points)
+        self.weights = read_only(np.empty(0) if weights is None else np.ascontiguousarray(weights))
         """Empty if every weight is 1."""
         self.first_row = int(team.sum_before(len(points)))
         n_weighty = len(points) if weights is None else int(np.count_nonzero(weights))
@@ -50,21 +49,24 @@ class Data:
 
     def require_rows(self, n_clusters: int) -> None:
         if self.n_weighty < n_clusters:
-            raise self._too_few(n_clusters, f"{self.n_weighty:,}")
+            kind = " of weight above 0" if self.n_weighty < self.n_global else ""
+            raise InputError(
+                f"n_clusters={n_clusters} is more than the number of rows{kind}: {self.n_weighty:,}"
+            )
 
-    def require_distinct_rows(self, n_clusters: int) -> None:
-        """Slow, so only for when clusters stay empty."""
+    def count_distinct(self, limit: int) -> int | None:
+        """The number of distinct rows of weight above 0, if it is below `limit`. Slow."""
         known = self.points[:0]
         for start in range(0, len(self.points), _ROWS_AT_ONCE):
             rows = self.points[start : start + _ROWS_AT_ONCE]
             if len(self.weights):
                 rows = rows[self.weights[start : start + _ROWS_AT_ONCE] > 0]
-            if len(known := _distinct(np.concatenate([known, rows]))) >= n_clusters:
+            if len(known := _distinct(np.concatenate([known, rows]))) >= limit:
                 break
-        if not self.team.any(len(known) >= n_clusters):
-            n_distinct = len(_distinct(self.team.concatenate(known)))
-            if n_distinct < n_clusters:
-                raise self._too_few(n_clusters, f"{n_distinct:,} distinct")
+        if self.team.any(len(known) >= limit):
+            return None
+        count = len(_distinct(self.team.concatenate(known)))
+        return count if count < limit else None
 
     def fetch(self, rows: Ints) -> Floats:
         """A few global rows, as float64."""
@@ -91,13 +93,9 @@ class Data:
                 "scale or standardise the columns"
             )
 
-    def _too_few(self, n_clusters: int, count: str) -> InputError:
-        kind = " of weight above 0" if self.n_weighty < self.n_global else ""
-        return InputError(f"n_clusters={n_clusters} is more than the number of rows{kind}: {count}")
-
 
 def frame_around(points: Points) -> Frame:
-    """A frame that has most points within `RADIUS`, whatever the outliers. Any frame gives the same labels."""
+    """Most points come within `RADIUS`, whatever the outliers. Any frame gives the same labels."""
     few = points[:: len(points) // 200 + 1] if len(points) else np.zeros((1, points.shape[1]), points.dtype)
     origin = np.zeros(padded(points.shape[1]), points.dtype)
     origin[: points.shape[1]] = middle = np.sort(few, axis=0)[len(few) // 2]
@@ -110,7 +108,7 @@ def frame_around(points: Points) -> Frame:
     )
 
 
-def _read_only(values: Array) -> Array:
+def read_only(values: Array) -> Array:
     """Numba would compile each kernel once for arrays that can be written and again for others."""
     view = values.view(np.ndarray)
     view.flags.writeable = False

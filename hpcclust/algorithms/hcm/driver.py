@@ -19,6 +19,7 @@ def hcm(
 ) -> HcmResult:
     """Cluster the points of all ranks. Collective."""
     with team.phase("seed"):
+        team.meter.hold(len(points))
         data = Data(team, points, weights)
         data.require_rows(params.n_clusters)
         run, best = saver.restore() if saver else (None, None)
@@ -27,18 +28,22 @@ def hcm(
             if run is None or run.number != number:
                 run = Run(number, first_centers(data, params, number))
         with team.phase("iterate"):
-            labels = _iterate(data, params, run, best, saver)
+            labels, n_distinct = _iterate(data, params, run, best, saver)
             if best is None or run.history[-1] < best.history[-1]:
                 best = run
             if number == params.n_runs - 1 and best is not run:
-                labels = _assign(data, best.centers)[0]
+                labels = Assignment.of(data, best.centers).labels
     assert best is not None
     history = np.array(best.history)
-    return HcmResult(labels, best.centers, best.history[-1], len(history) - 1, history, best.stop_reason)
+    return HcmResult(
+        labels, best.centers, best.history[-1], len(history) - 1, history, best.stop_reason, n_distinct
+    )
 
 
-def _iterate(data: Data, params: HcmParams, run: Run, best: Run | None, saver: Saver | None) -> Ints:
-    """Take `run` to its end, and return the labels."""
+def _iterate(
+    data: Data, params: HcmParams, run: Run, best: Run | None, saver: Saver | None
+) -> tuple[Ints, int | None]:
+    """Take `run` to its end, and return the labels and `HcmResult.n_distinct`."""
     assignment = Assignment(data, params.n_clusters)
     tally = assignment.move_to(run.centers, saver)
     if not run.history:
@@ -53,10 +58,9 @@ def _iterate(data: Data, params: HcmParams, run: Run, best: Run | None, saver: S
             objective = run.measured = assignment.objective()
         run.history.append(objective)
         data.team.progress(len(run.history) - 1, params.max_iter)
-    if has_empty_cluster(data, tally.sums):
-        data.require_distinct_rows(params.n_clusters)
     run.history[-1], run.stop_reason = assignment.objective(), reason
-    return assignment.labels
+    n_distinct = data.count_distinct(params.n_clusters) if has_empty_cluster(data, tally.sums) else None
+    return assignment.labels, n_distinct
 
 
 def _reason_to_stop(data: Data, params: HcmParams, history: list[float], tally: Tally) -> str:
@@ -73,12 +77,8 @@ def _reason_to_stop(data: Data, params: HcmParams, history: list[float], tally: 
 def assign(team: Team, points: Points, centers: Floats, weights: Floats | None = None) -> tuple[Ints, float]:
     """The nearest centre of each point, and the objective over all ranks. Collective."""
     with team.phase("assign"):
+        team.meter.hold(len(points))
         data = Data(team, points, weights)
         data.check_centers(centers)
-        return _assign(data, np.array(centers, np.float64, order="C"))
-
-
-def _assign(data: Data, centers: Floats) -> tuple[Ints, float]:
-    assignment = Assignment(data, len(centers), keep_sums=False)
-    objective = assignment.move_to(centers).change
-    return assignment.labels, objective
+        assignment = Assignment.of(data, np.array(centers, np.float64, order="C"))
+        return assignment.labels, assignment.objective()

@@ -69,6 +69,8 @@ class HcmResult:
     """The objective at the first centres and after each update."""
     stop_reason: str
     """`converged` (no label changed), `target_objective`, `tol` or `max_iter`."""
+    n_distinct: int | None
+    """The number of distinct rows if it is below `n_clusters`, so that some clusters are empty."""
 
 
 @dataclass

@@ -13,13 +13,18 @@ _ROUNDING_OF_MEAN = 2.0**-50
 
 def update_centers(data: Data, block: Block, sums: Ints, centers: Floats) -> float:
     """Move `centers` in place, and return how much the objective falls. Collective if a cluster is empty."""
-    masses = np.empty(len(centers))
-    fall = take_means(sums, data.units, np.empty(len(data.units) * SPAN), centers, masses)
+    fall, masses = move_to_means(data, sums, centers)
     if not masses.all():
         empty = np.flatnonzero(masses == 0)
         rows = _farthest_rows(data, block, centers)[: len(empty)]
         centers[empty[: len(rows)]] = data.fetch(rows)
     return fall
+
+
+def move_to_means(data: Data, sums: Ints, centers: Floats) -> tuple[float, Floats]:
+    """The same without refilling, and with each cluster's weight. Not collective."""
+    masses = np.empty(len(centers))
+    return take_means(sums, data.units, np.empty(len(data.units) * SPAN), centers, masses), masses
 
 
 def has_empty_cluster(data: Data, sums: Ints) -> bool:

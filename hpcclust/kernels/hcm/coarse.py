@@ -46,15 +46,20 @@ class CoarseCenters(NamedTuple):
     offsets: Ints
     errors: Floats
     """How far rounding moved each centre."""
+    lengths: Floats
+    """Each centre's distance from the origin."""
     margins: Floats
-    """What a slack loses to rounding, by label. It is infinite for a centre beyond the rim."""
+    """By label, what a slack loses to the rounding of centres. It is infinite for one beyond the rim."""
+    diameter: Floats
+    """One value: no two centres are farther apart."""
 
 
 def empty_coarse(n_centers: int, n_columns: int) -> CoarseCenters:
     n_groups = -(-n_centers // GROUP)
     factors = np.zeros((n_groups, (n_columns + 1) // 2, GROUP), np.int32)
     offsets = np.full(n_groups * GROUP, _WORST, np.int32)
-    return CoarseCenters(factors, offsets, np.zeros(n_centers), np.zeros(n_centers, np.float32))
+    errors, lengths = np.zeros((2, n_centers))
+    return CoarseCenters(factors, offsets, errors, lengths, np.zeros(n_centers, np.float32), np.zeros(1))
 
 
 @inline
@@ -69,18 +74,18 @@ def set_coarse(coarse: CoarseCenters, center: int, framed: Floats, length: float
         norm += low * low + high * high
         error += (low - first) ** 2 + (high - second) ** 2
     coarse.offsets[center] = int(norm) // 2
-    coarse.errors[center] = np.sqrt(error) if length <= _RIM else -np.sqrt(error) - 1e-9
+    coarse.errors[center], coarse.lengths[center] = np.sqrt(error), length
 
 
 @inline
-def set_margins(coarse: CoarseCenters, n_columns: int) -> None:
-    largest = 0.0
-    for error in coarse.errors:
-        largest = max(largest, abs(error))
-    for center, error in enumerate(coarse.errors):
-        coarse.margins[center] = (
-            np.sqrt(n_columns) + largest + error + _FLOAT_ROUNDING if error >= 0 else np.inf
-        )
+def set_margins(coarse: CoarseCenters) -> None:
+    largest, longest = 0.0, 0.0
+    for center in range(len(coarse.errors)):
+        largest, longest = max(largest, coarse.errors[center]), max(longest, coarse.lengths[center])
+    for center in range(len(coarse.errors)):
+        is_within = coarse.lengths[center] <= _RIM
+        coarse.margins[center] = largest + coarse.errors[center] + _FLOAT_ROUNDING if is_within else np.inf
+    coarse.diameter[0] = 2 * (min(longest, _RIM) + largest) + 1
 
 
 @kernel
@@ -131,4 +136,10 @@ def scan_coarse(pairs: Ints, rows: Ints, coarse: CoarseCenters, tile: Ints) -> t
     # Both halves were rounded down.
     upper = square_root(to_float(best + (lengths >> 1) + 1) * 2)
     lower = square_root(to_float(maximum(second + (lengths >> 1), 0)) * 2)
-    return labels, where(lengths < _SERVED**2, lower - upper - gather(coarse.margins, labels), 0)
+    # Rounding moved the point by half of `diagonal` at most. That changes both distances, but their
+    # difference less so if the centres are near each other (the Dunkl-Williams inequality).
+    diagonal, diameter = np.sqrt(2 * pairs.shape[1]), coarse.diameter[0]
+    margins = diagonal * diameter / maximum(lower + upper - (diagonal + 2), diameter) + gather(
+        coarse.margins, labels
+    )
+    return labels, where(lengths < _SERVED**2, lower - upper - margins, 0)

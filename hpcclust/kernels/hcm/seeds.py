@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from hpcclust.arrays import Floats, Ints
+from hpcclust.arrays import Floats, Ints, Points
+from hpcclust.kernels.hcm.coarse import Frame
+from hpcclust.kernels.hcm.fine import FAR
 from hpcclust.kernels.jit import allocating_kernel, inline, kernel
 from hpcclust.kernels.lanes import load, maximum, minimum, splat, store
 from hpcclust.kernels.shuffles import reinterpret, total
@@ -14,7 +16,7 @@ _GRADE_SHIFT = 48
 
 
 @inline
-def _scramble(key: int, counter: int) -> np.uint64:
+def _scramble(key: int, counter: np.int64) -> np.uint64:
     """Output number `counter` of the SplitMix64 generator that starts at `key`."""
     word = np.uint64(key) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -40,6 +42,14 @@ def grade_rows(
 
 def lowest_priority(grade: int) -> float:
     return float(np.int64(grade << _GRADE_SHIFT).view(np.float64))
+
+
+@kernel
+def fill_batches(points: Points, frame: Frame, batches: Floats) -> None:
+    for row in range(len(points)):
+        for column in range(points.shape[1]):
+            value = (points[row, column] - frame.origin[column]) * frame.scale
+            batches[row // BATCH, column, row % BATCH] = max(-FAR, min(value, FAR))
 
 
 @allocating_kernel

@@ -45,6 +45,7 @@ class Worker(NamedTuple):
     """What one thread writes. Its lists have room for a piece of the block and two tiles."""
 
     sums: Ints
+    """Empty if only labels are wanted."""
     units: Floats
     change: Ints
     """A lone sum: what the objective gained as points changed cluster."""
@@ -71,7 +72,10 @@ def sweep(block: Block, centers: Centers, worker: Worker, tickets: Ints) -> int:
         n_queued, n_moved = _sift_coarsely(piece, centers, worker, n_queued)
         n_queued, n_moved = _sift_finely(piece, centers, worker, n_queued, n_moved)
         n_moved = _settle(piece, centers, worker, n_queued, n_moved)
-        _relabel(piece, centers.rows, worker, n_moved)
+        if worker.sums.size:
+            _tally_moves(piece, centers.rows, worker, n_moved)
+        for move in range(n_moved):
+            piece.labels[worker.moved_rows[move]] = worker.moved_labels[move]
         n_changed += n_moved
 
 
@@ -127,7 +131,7 @@ def _fill_last_tile(queue: Ints, count: int) -> None:
 
 
 @inline
-def _first_bits(count: int) -> int:
+def _first_bits(count: int) -> np.int64:
     return np.int64(~np.uint64(0) >> np.uint64(64 - min(count, TILE)))
 
 
@@ -181,13 +185,14 @@ def _settle(piece: Block, centers: Centers, worker: Worker, n_queued: int, n_mov
 
 
 @subroutine
-def _relabel(piece: Block, centers: Floats, worker: Worker, n_moved: int) -> None:
-    ahead = 16 if piece.points.shape[1] < 64 else 3
+def _tally_moves(piece: Block, centers: Floats, worker: Worker, n_moved: int) -> None:
+    ahead = 3 + 32 // (1 + piece.points.shape[1] // 16)
+    for move in range(min(ahead, n_moved)):
+        prefetch_row(piece.points, worker.moved_rows[move])
     for move in range(n_moved):
         prefetch_row(piece.points, worker.moved_rows[np.uint64(move + ahead)])
         row, label = worker.moved_rows[move], worker.moved_labels[move]
         weight, old = weight_of(piece, row), piece.labels[row]
-        piece.labels[row] = label
         cost = weight * squared_distance(piece.points, row, centers, label)
         add_point(piece.points, row, weight, worker.sums, worker.units, label)
         if old < len(centers):

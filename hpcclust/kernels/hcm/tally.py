@@ -36,7 +36,8 @@ def prefetch_row(points: Points, row: int) -> None:
     n_columns = points.shape[1]
     for column in range(0, n_columns, 64 // points.itemsize):
         prefetch(points, row * n_columns + column)
-    prefetch(points, (row + 1) * n_columns - 1)
+    # A partial load waits for the memory under its unused lanes too.
+    prefetch(points, row * n_columns + (n_columns | (SPAN - 1)))
 
 
 @inline
@@ -52,7 +53,7 @@ def squared_distance(points: Points, row: int, centers: Floats, center: int) -> 
 @inline
 def streamed_distance(block: Block, row: int, centers: Floats) -> float:
     """A row's squared distance to its centre, in a pass over all rows."""
-    prefetch_row(block.points, row + (64 if block.points.shape[1] < 64 else 8))
+    prefetch_row(block.points, row + (128 if block.points.shape[1] < 32 else 8))
     return squared_distance(block.points, row, centers, block.labels[np.uint64(row)])
 
 

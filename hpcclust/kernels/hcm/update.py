@@ -38,8 +38,7 @@ def take_means(sums: Ints, units: Floats, parts: Floats, centers: Floats, masses
 @kernel
 def place_centers(positions: Floats, centers: Centers, framed: Floats) -> None:
     """Get `centers` ready for a sweep at new positions. `framed` is scratch for one padded row."""
-    n_centers, n_columns = positions.shape
-    longest, second, fastest = 0.0, 0.0, 0
+    n_centers, longest, second, fastest = len(positions), 0.0, 0.0, 0
     for center in range(n_centers):
         drift = centers.shrink[center] = _place(positions, center, centers, framed)
         second = max(second, min(drift, longest))
@@ -47,7 +46,7 @@ def place_centers(positions: Floats, centers: Centers, framed: Floats) -> None:
             longest, fastest = drift, center
     for center in range(n_centers):
         centers.shrink[center] += second if center == fastest else longest
-    set_margins(centers.coarse, n_columns)
+    set_margins(centers.coarse)
     set_reach(centers.fine, n_centers)
 
 
