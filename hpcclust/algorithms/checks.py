@@ -23,20 +23,14 @@ def tiles(rows: Array) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(rows), step)]
 
 
-def first_not_finite(points: Floats) -> tuple[int, int] | None:
-    """The row and column of the first NaN or infinity."""
+def check_points(points: Floats, first_row: int = 0) -> None:
+    """Refuse the first NaN or infinity."""
     for tile in tiles(points):
         finite = np.isfinite(points[tile])
         if not finite.all():
             row, column = np.argwhere(~finite)[0]
-            return tile.start + int(row), int(column)
-    return None
-
-
-def check_points(points: Floats, first_row: int = 0) -> None:
-    if (place := first_not_finite(points)) is not None:
-        value = "NaN" if np.isnan(points[place]) else "infinity"
-        raise RowError(first_row + place[0], f"has {value} in column {place[1]}")
+            value = "NaN" if np.isnan(points[tile][row, column]) else "infinity"
+            raise RowError(first_row + tile.start + int(row), f"has {value} in column {column}")
 
 
 def check_weights(weights: Floats, first_row: int = 0) -> None:

@@ -19,13 +19,13 @@ from hpcclust.io.funnel import claim_output
 from hpcclust.io.inputs import Block, Source
 from hpcclust.io.matrix import read_input
 from hpcclust.io.result import Outcome, write_result
-from hpcclust.io.table import listed
+from hpcclust.io.table import counted, listed
 from hpcclust.parallel.team import Team
 
 if TYPE_CHECKING:
     from hpcclust.algorithms.standardize import Scaling
 
-__all__ = ["Outcome", "Prepared", "describe_input", "load_input", "prepare", "run_clustering"]
+__all__ = ["Outcome", "Prepared", "counted", "describe_input", "load_input", "prepare", "run_clustering"]
 
 
 @dataclass
@@ -146,7 +146,3 @@ def describe_input(source: Source) -> str:
     if source.n_dropped:
         lines.append(f"Left out {counted(source.n_dropped, 'row')} with a missing value, labelled -2")
     return "\n".join(lines)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

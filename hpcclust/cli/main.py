@@ -54,13 +54,13 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    args = _build_parser(words[0]).parse_args(words)
+    args = build_parser(words[0]).parse_args(words)
     if hasattr(args.module, "main"):
         return args.module.main(args)
     return run_job(lambda team: args.module.run(team, args), args.threads, args.quiet)
 
 
-def _build_parser(chosen: str) -> argparse.ArgumentParser:
+def build_parser(chosen: str) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="hpcclust",
         description="Cluster large point sets. Every command runs alone or under mpiexec or srun.",

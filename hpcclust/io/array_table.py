@@ -91,7 +91,7 @@ class ArrayTable(Table):
     def locate(self, row: int, pick: int) -> tuple[str, str]:
         name, field, position = self.places[pick]
         with self.open(name) as array:
-            return row_name(row), _as_text(_values(array[row : row + 1], field)[0, position])[:60]
+            return row_name(row), as_text(_values(array[row : row + 1], field)[0, position])[:60]
 
     def _stretches(self) -> Iterator[range]:
         step = max(1, _STRETCH_VALUES // len(self.columns))
@@ -157,8 +157,8 @@ def _to_arrow(values: Array, absent: Bools | None) -> "pa.Array":
         return pa.array(with_gaps(values, absent).astype(float_type(values.dtype)), from_pandas=True)
     if values.dtype.kind in "biu":
         return pa.array(values.astype(values.dtype.newbyteorder("=")), mask=absent)
-    return pa.array(map(_as_text, values), pa.string())
+    return pa.array(map(as_text, values), pa.string())
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -12,11 +12,11 @@ import numpy as np
 
 from hpcclust.arrays import Floats
 from hpcclust.errors import InputError
-from hpcclust.io.array_table import ArrayTable, count_columns, describe_array
+from hpcclust.io.array_table import ArrayTable, as_text, count_columns, describe_array
 from hpcclust.io.output import check_version
 from hpcclust.io.packing import Packing, read_packing
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import BESIDE, check_shape, listed, reading
+from hpcclust.io.table import BESIDE, check_shape, listed, make_column, reading
 
 LIBRARY_ERRORS = (KeyError, RuntimeError, TypeError, ValueError, OverflowError)
 """What h5py raises, besides OSError, on a damaged file."""
@@ -58,14 +58,18 @@ def inspect_hdf5(path: Path, spec: InputSpec) -> Hdf5Table:
         others = (item for item in _vectors(datasets[0].parent) if item not in datasets)
         beside = [item for item in others if len(item) == n_rows and _is_written(item)]
         columns, places, packings = [], [], {}
+        titles = _column_titles(datasets[0])
         for dataset in datasets + beside:
             packing = packings[dataset.name] = read_packing(dataset)
+            is_beside = dataset not in datasets
             for column, place in describe_array(dataset.name, dataset.shape, dataset.dtype):
+                if titles and not is_beside:
+                    column = make_column(titles[place.position], column.dtype)
                 if packing.is_scaled:
                     column = column._replace(dtype=np.dtype(np.float64))
-                columns.append(column._replace(left_out=BESIDE) if dataset in beside else column)
+                columns.append(column._replace(left_out=BESIDE) if is_beside else column)
                 places.append(place)
-        return Hdf5Table(path, columns, datasets[0].ndim == 1, n_rows, True, places, packings)
+        return Hdf5Table(path, columns, bool(titles) or datasets[0].ndim == 1, n_rows, True, places, packings)
 
 
 def choose_datasets(path: Path, file: h5py.File, spec: InputSpec) -> list[h5py.Dataset]:
@@ -116,6 +120,14 @@ def _is_written(dataset: h5py.Dataset) -> bool:
     return dataset.id.get_num_chunks() >= math.prod(counts)
 
 
+def _column_titles(dataset: h5py.Dataset) -> list[str]:
+    """The names that a 2-D dataset's attribute `columns` gives, if it has one for each."""
+    titles = np.ravel(dataset.attrs.get("columns", []))
+    if dataset.shape[1:] != titles.shape or titles.dtype.kind not in "OSU":
+        return []
+    return [as_text(title) for title in titles]
+
+
 def _candidates(top: h5py.Group) -> list[list[h5py.Dataset]]:
     items = [top]
     top.visititems(lambda _, item: items.append(item))
@@ -149,7 +161,7 @@ def _is_table(item: Any) -> bool:
 def _names(datasets: list[h5py.Dataset]) -> set[str]:
     first = datasets[0]
     if first.ndim == 2:
-        return set()
+        return {title.casefold() for title in _column_titles(first)}
     vectors = (vector for vector in _vectors(first.parent) if len(vector) == len(first))
     return {
         name.casefold() for name in first.dtype.names or (item.name.rpartition("/")[2] for item in vectors)
@@ -157,9 +169,6 @@ def _names(datasets: list[h5py.Dataset]) -> set[str]:
 
 
 def _offer(candidates: list[list[h5py.Dataset]]) -> str:
-    offers = [
-        f"{listed([dataset.name for dataset in found])} ({' x '.join(f'{size:,}' for size in found[0].shape)})"
-        for found in candidates
-    ]
+    offers = [f"{listed([item.name for item in found], 12, 200)} {found[0].shape}" for found in candidates]
     more = f"; and {len(offers) - 100:,} more" if len(offers) > 100 else ""
     return "; ".join(offers[:100]) + more or "no table of numbers"

@@ -10,18 +10,21 @@ from typing import Any
 import numpy as np
 import psutil
 
-from hpcclust.algorithms.checks import check_weights, first_not_finite, float_type, tiles
+from hpcclust.algorithms.checks import check_weights, float_type, tiles
 from hpcclust.arrays import Array, Bools, Floats, Ints, Points
 from hpcclust.errors import InputError, RowError
 from hpcclust.io.blocks import read_block
-from hpcclust.io.checksum import Checksum
+from hpcclust.io.checksum import LANES, Checksum
 from hpcclust.io.columns import Selection, select_columns
 from hpcclust.io.formats import inspect_table
 from hpcclust.io.spec import InputSpec
+from hpcclust.io.suspects import counts_rows, refuse_totals
 from hpcclust.io.table import Table, listed
 from hpcclust.parallel.team import Team
 
 __all__ = ["Block", "InputSpec", "Source", "inspect_tables", "read_points"]
+
+_SCAN_VALUES = 32 * LANES
 
 
 @dataclass(frozen=True)
@@ -112,12 +115,14 @@ def read_points(team: Team, spec: InputSpec) -> Block:
     origin, n_rows = Origin(selections, edges), int(edges[-1])
     rows = team.share(n_rows)
     checksum = Checksum()
-    checksum.add(points, rows.start * points.shape[1])
+    is_finite = _scan(team, points, rows.start * points.shape[1], checksum)
     if weights is not None:
-        checksum.add(weights, n_rows * points.shape[1] + rows.start)
+        is_finite &= _scan(team, weights, n_rows * points.shape[1] + rows.start, checksum)
     with team.agreement():
-        kept = _rows_to_keep(points, weights, rows, origin, spec.drop_missing)
-    counts_rows = not (spec.columns or spec.matrix) and _counts_rows(team, points, rows, origin)
+        kept = None if is_finite else _rows_to_keep(points, weights, rows, origin, spec.drop_missing)
+    refuse_totals(team, selections[-1], points, rows.start, range(edges[-2], n_rows))
+    is_chosen = spec.columns or spec.matrix
+    has_index = not is_chosen and counts_rows(team, selections[0], points, rows.start, edges[1])
     if kept is not None:
         points, weights = _compact(points, kept), None if weights is None else weights[kept]
     n_kept = int(team.sum(len(points)))
@@ -127,7 +132,7 @@ def read_points(team: Team, spec: InputSpec) -> Block:
     first = next((selection for selection in selections if selection.table.named), selections[0])
     n_dropped, digest = n_rows - n_kept, checksum.digest(team)
     source = Source(
-        spec, first.names, first.table.named, first.left_out, n_rows, n_dropped, digest, counts_rows
+        spec, first.names, first.table.named, first.left_out, n_rows, n_dropped, digest, has_index
     )
     block = Block(source, rows, points, weights, kept, origin=origin)
     if weights is not None:
@@ -179,14 +184,23 @@ def _read_values(
     return points, weights[:, 0], edges
 
 
+def _scan(team: Team, values: Floats, position: int, checksum: Checksum) -> bool:
+    """Add values to the checksum and say whether all are finite, in one pass through memory."""
+    flat = values.reshape(-1)
+
+    def scan_piece(start: int) -> bool:
+        piece = flat[start : start + _SCAN_VALUES]
+        checksum.add(piece, position + start)
+        return bool(np.isfinite(piece).all())
+
+    return all(team.threads.map(scan_piece, range(0, len(flat), _SCAN_VALUES)))
+
+
 def _rows_to_keep(
     points: Floats, weights: Floats | None, rows: range, origin: Origin, drop_missing: bool
-) -> Bools | None:
-    kept = None
+) -> Bools:
+    kept = np.ones(len(points), bool)
     for values in (points,) if weights is None else (points, weights[:, None]):
-        if first_not_finite(values) is None:
-            continue
-        kept = np.ones(len(points), bool) if kept is None else kept
         for tile in tiles(values):
             refused = np.isinf(values[tile]) if drop_missing else ~np.isfinite(values[tile])
             if refused.any():
@@ -200,35 +214,6 @@ def _rows_to_keep(
                 )
             kept[tile][np.flatnonzero(np.isnan(values[tile])) // values.shape[1]] = False
     return kept
-
-
-def _counts_rows(team: Team, points: Floats, rows: range, origin: Origin) -> bool:
-    """Whether the first file's first column is 0, 1, 2 ... or 1, 2, 3 ... Collective.
-
-    In text with no header, beside columns of fractions, that is too likely an index to go on.
-    """
-    table, n_rows = origin.selections[0].table, origin.edges[1]
-    if n_rows < 5 or points.shape[1] < 2:
-        return False
-    mine = points[: max(0, n_rows - rows.start)]
-
-    def differs(first: int) -> bool:
-        found = (mine[tile, 0] - np.arange(len(mine[tile])) - tile.start for tile in tiles(mine))
-        return any((starts != rows.start + first).any() for starts in found)
-
-    if team.max([int(differs(0)), int(differs(1))]).all():
-        return False
-    if (
-        not table.named
-        and table.is_text
-        and team.any(any((mine[tile] % 1 > 0).any() for tile in tiles(mine)))
-    ):
-        picks = origin.selections[0].picks
-        raise InputError(
-            f"{table.path}: {table.column_name(picks[0])} counts the rows, like an index; say which "
-            f"columns to cluster, as in --columns {','.join(map(str, picks[1:9]))}{',...' * (len(picks) > 9)}"
-        )
-    return True
 
 
 def _compact(points: Floats, kept: Bools) -> Points:

@@ -107,6 +107,10 @@ def row_name(row: int) -> str:
     return f"row {row} (counting from 0)"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listed(names: Sequence[str], most: int = 12, longest: int = 60) -> str:
     """Names for a message: not too many, and with no control character for a terminal to obey."""
     shown = [

@@ -14,7 +14,7 @@ from pyarrow import csv
 from hpcclust.arrays import Floats
 from hpcclust.errors import InputError
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import Table
+from hpcclust.io.table import Table, counted
 from hpcclust.io.text_cells import MISSING, is_missing, is_number, is_word
 from hpcclust.io.text_file import Chunk
 from hpcclust.io.text_layout import Layout, settle_layout
@@ -55,8 +55,11 @@ class TextTable(Table):
         file, dialect, start = self.layout.file, self.layout.dialect, self.layout.start
         if len(rows) == self.n_rows:
             return dialect.rows(file, start, None)
-        first, last = (start + (self.size - start) * row // self.n_rows for row in (rows.start, rows.stop))
-        return dialect.rows(file, first, last)
+
+        def edge(row: int) -> int:
+            return file.next_line(start + (self.size - start) * row // self.n_rows) if row else start
+
+        return dialect.rows(file, edge(rows.start), edge(rows.stop))
 
     def _parse(self, chunk: Chunk, picks: Sequence[int], kind: pa.DataType) -> pa.Table:
         names = [str(position) for position in range(len(self.columns))]
@@ -94,7 +97,7 @@ class TextTable(Table):
             line = f"line {first_line + before}"
             if len(cells) != len(self.columns):
                 text = self.layout.dialect.separator.join(cells)[:60]
-                return f"{line} has {len(cells)} cells where the table has {len(self.columns)}: {text!r}"
+                return f"{line} has {counted(len(cells), 'cell')}, not {len(self.columns)}: {text!r}"
             for pick in picks:
                 cell = cells[pick]
                 if is_missing(cell) or is_number(cell, decimal):

@@ -41,9 +41,9 @@ class TextFile:
     """Given if the bytes must be decoded to get UTF-8 with line feeds. Offsets count in that form."""
 
     def lines(self, start: int = 0, stop: int | None = None, size: int | None = None) -> Iterator[Chunk]:
-        """The lines that begin from offset `start` up to `stop`. The last one is given its line feed."""
+        """The lines between two offsets at which lines begin. The last one is given its line feed."""
         with self._open() as file:
-            offset = self._skip_to(file, start)
+            self._skip(file, offset := start)
             while stop is None or offset < stop:
                 step = size or CHUNK_BYTES
                 data = _as_bytes(file.read(step if stop is None else min(step, stop - offset)))
@@ -54,6 +54,12 @@ class TextFile:
                 self._check_utf8(Chunk(offset, data))
                 yield Chunk(offset, data if data.endswith(b"\n") else data + b"\n")
                 offset += len(data)
+
+    def next_line(self, offset: int) -> int:
+        """Where the first line after an offset begins."""
+        with self._open() as file:
+            self._skip(file, offset)
+            return offset + len(self._rest_of_line(file, offset, b""))
 
     def head(self, size: int) -> bytes:
         with self._open() as file:
@@ -87,17 +93,12 @@ class TextFile:
                     f"{self.path} is not {self.encoding} text ({error}); name its encoding with --encoding"
                 ) from error
 
-    def _skip_to(self, file: IO[Any], start: int) -> int:
-        """Go to the first line that begins at or after `start`."""
-        if self.encoding is not None:
-            offset = 0
-            while offset < start and (line := file.readline(LONGEST_LINE)):
-                offset += len(line.encode())
-            return offset
-        if start == 0:
-            return 0
-        file.seek(start - 1)
-        return start - 1 + len(self._rest_of_line(file, start - 1, b""))
+    def _skip(self, file: IO[Any], n_bytes: int) -> None:
+        if self.encoding is None:
+            file.seek(n_bytes)
+            return
+        while n_bytes > 0 and (text := file.read(max(1, n_bytes // 4))):  # A character has 4 bytes at most.
+            n_bytes -= len(text.encode())
 
     def _rest_of_line(self, file: IO[Any], offset: int, before: bytes) -> bytes:
         rest = _as_bytes(file.readline(LONGEST_LINE + 1))
@@ -180,7 +181,7 @@ class Dialect:
     def _without_comments(self, data: bytes, guard: bool) -> bytes:
         """Empty the comment lines and the lines of spaces; with `guard`, not inside quotations."""
         blank = {" ": b"", "\t": b" "}.get(self.separator, b" \t")
-        if not any(mark in data for mark in b"#" + blank):
+        if b"#" not in data and not any(_starts_a_line(mark, data) for mark in blank):
             return data
         spaces = rf"|[{blank.decode()}]++(?=[\r\n])" if blank else ""
         pattern = rf"\n(?:{self.comment}[^\r\n]*+{spaces})"
@@ -223,9 +224,20 @@ def _has_open_quote(data: bytes) -> bool:
     """Whether some line has an odd number of quotation marks."""
     if b'"' not in data:
         return False
+    text = np.frombuffer(data + bytes(-len(data) % 64), np.uint8)
+    inside, newlines = (np.packbits(text == mark, bitorder="little").view("<u8") for mark in b'"\n')
+    # A running parity of the marks, one bit a character: within each word, and then from word to word.
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    return bool((inside & newlines).any())
+
+
+def _starts_a_line(mark: int, data: bytes) -> bool:
+    if mark not in data:
+        return False
     text = np.frombuffer(data, np.uint8)
-    marks = np.flatnonzero(text == _QUOTE)
-    return bool((np.searchsorted(marks, np.flatnonzero(text == _NEWLINE)) & 1).any())
+    return data[0] == mark or bool(((text[1:] == mark) & (text[:-1] == _NEWLINE)).any())
 
 
 def _as_bytes(data: str | bytes) -> bytes:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hpcclust.errors import InputError
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import Column, check_shape, make_column
+from hpcclust.io.table import Column, check_shape, counted, make_column
 from hpcclust.io.text_cells import (
     decimal_mark,
     is_integer,
@@ -181,17 +181,17 @@ def _find_header(
     """The names, if there are any, and the line at which the rows start."""
     first, *rest = rows
     body = [row.cells for row in rest if len(row.cells) == width]
-    is_numeric = [is_number_column(cells) for cells in zip(*body, strict=True)] or [True] * width
+    is_numeric = [is_number_column(cells) for cells in zip(*body or [first.cells], strict=True)]
     if has_header is False:
         return None, 0
     _refuse_title(sample, rows, is_numeric)
     names = _fit_names(first.cells, body, width)
     if names is None:
-        other = next(row for row in rows if len(row.cells) == width)
+        other = sample.number(next(row.line for row in rows if len(row.cells) == width))
         raise InputError(
-            f"{sample.file.path}, line {sample.number(first.line)} has {len(first.cells)} cells, but line "
-            f"{sample.number(other.line)} has {width}. Skip a title with --skip-lines "
-            f"{sample.number(other.line) - 1}, or give the layout with --separator and --decimal"
+            f"{sample.file.path}, line {sample.number(first.line)} has {counted(len(first.cells), 'cell')}, "
+            f"but line {other} has {width}. Skip a title with --skip-lines {other - 1}, "
+            "or give the layout with --separator and --decimal"
         )
     if has_header or _is_header(sample, _Row(first.line, names), body, is_numeric):
         return names, rest[0].line if rest and _spans_lines(first) else first.line + 1
@@ -245,6 +245,11 @@ def _is_header(sample: _Sample, first: _Row, body: list[list[str]], is_numeric: 
     numbers = [cell for cell in above if means_number(cell)]
     # pandas numbers its columns from 0 when they have no names.
     are_positions = numbers == [str(position) for position in range(len(numbers))]
+    if len(first.cells) > 1 and is_word(first.cells[0]) and not any(first.cells[1:]) and len(above) > 1:
+        raise InputError(
+            f"{sample.file.path}, line {sample.number(first.line)}: {first.cells[0][:60]!r} looks like a "
+            f"title; skip it and any empty rows with --skip-lines {sample.number(first.line)} or more"
+        )
     if not above:
         return not any(map(means_number, first.cells))
     if words and not numbers and not all(re.fullmatch(r"[-+.]?\d[\d\W]*", word) for word in words):
