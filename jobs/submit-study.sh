@@ -21,13 +21,16 @@ logs=${folder//%/%%}/$name # SLURM reads % as a pattern.
 
 waits_for=
 for layout in $layouts; do
-  if job=$(sbatch --parsable --ntasks="${layout%x*}" --cpus-per-task="${layout#*x}" \
-    --job-name="$name-$layout" --output="$logs-$layout-%j.log" "$jobs/sweep.sbatch" \
-    "$study" "${options[@]}" --only "$layout" -o "$folder/timings-$name-$layout.h5"); then
+  request=(--ntasks="${layout%x*}" --cpus-per-task="${layout#*x}" --job-name="$name-$layout"
+    --output="$logs-$layout-%j.log" "$jobs/sweep.sbatch"
+    "$study" "${options[@]}" --only "$layout" -o "$folder/timings-$name-$layout.h5")
+  # SLURM may accept a job that is too large ever to start, and the report would wait for it.
+  if verdict=$(sbatch --test-only "${request[@]}" 2>&1); then
+    job=$(sbatch --parsable "${request[@]}")
     waits_for+=:${job%;*}
     echo "Submitted $layout (ranks x threads) as job ${job%;*}"
   else
-    echo "Left out $layout, which SLURM refused." >&2
+    echo "Left out $layout: $verdict" >&2
   fi
 done
 [[ $waits_for ]] || exit 1

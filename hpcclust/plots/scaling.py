@@ -75,7 +75,7 @@ def _draw_line(axes: Axes, line: Line) -> Any:
 
 def _count_axis(axes: Axes, counts: Floats) -> None:
     ticks = np.unique(counts)
-    ticks = ticks[:: -(-len(ticks) // 9)]
+    ticks = ticks[:: -len(ticks) // 9]
     axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{tick:.0f}" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
@@ -110,7 +110,7 @@ def surfaces_figure(
         for place, (name, (values, logarithmic)) in enumerate(surfaces.items(), 1):
             axes: Any = figure.add_subplot(1, len(surfaces), place, projection="3d", computed_zorder=False)
             z = np.log10(values) if logarithmic else values
-            axes.plot_surface(x, y, z, cmap="Blues", edgecolor=COLOURS[9], linewidth=0.7, alpha=0.7)
+            axes.plot_surface(x, y, z, color=COLOURS[13], edgecolor=COLOURS[9], alpha=0.7, shade=False)
             axes.scatter(x, y, z, color=INK, s=9, depthshade=False)
             axes.set_xticks(x[0], map(str, counts), fontsize=8)
             axes.set_yticks(y[:, 0], map(short_number, sizes), fontsize=8)

@@ -19,6 +19,7 @@ from hpcclust.scaling.machine import Node, processor_name, survey_nodes, version
 from hpcclust.scaling.starter import JobFailed, Layout, Starter, installed_mpiexecs
 
 _TRIAL_SECONDS = 30
+_COMPILE_SECONDS = 900
 _MOST_SHOWN = 8
 
 
@@ -53,12 +54,14 @@ def _wrap(heading: str, text: str) -> str:
     return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False, **indents)
 
 
-def check_up(team: Team, try_launchers: bool) -> Checkup:
+def check_up(team: Team, try_launchers: bool, compile_kernels: bool) -> Checkup:
     """Collective. Rank 0's is the one to show."""
     checkup = Checkup({"versions": versions(), "processor": processor_name(), "host": socket.gethostname()})
     checkup.lines.append(("Software", checkup.facts["versions"]))
     _check_mpi(checkup, try_launchers)
     _check_cores(checkup, survey_nodes(team))
+    if compile_kernels:
+        _compile(checkup, team)
     _check_cache(checkup, team)
     return checkup
 
@@ -162,6 +165,19 @@ def _ranges(cores: frozenset[int]) -> str:
     """Such as "0-3,8"."""
     runs = [[core for _, core in run] for _, run in groupby(enumerate(sorted(cores)), lambda p: p[1] - p[0])]
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def _compile(checkup: Checkup, team: Team) -> None:
+    from hpcclust.scaling.rehearsal import rehearse
+
+    rehearse(team)
+    if team.size > 1:
+        return
+    if working := [path for path, works in checkup.facts.get("launchers", {}).items() if works]:
+        Starter(working[:1]).run(Layout(2, 1), ["doctor", "--compile"], _COMPILE_SECONDS)
+    else:
+        what = "The few kernels that move points between ranks are not compiled."
+        checkup.advice.append(Finding(what, "Run `hpcclust doctor --compile` on two ranks."))
 
 
 def _check_cache(checkup: Checkup, team: Team) -> None:

@@ -153,7 +153,8 @@ def _traffic(series: Series) -> Iterator[Drawing]:
         ]
 
     panels = [
-        Panel(f"{cost.capitalize()} of the busiest rank", busiest(cost)) for cost in ("bytes", "messages")
+        Panel(f"{cost.capitalize()} of the busiest rank", busiest(cost), logarithmic=False)
+        for cost in ("bytes", "messages")
     ]
     caption = (
         "What is sent and received between reading and writing. Counts do not depend on having the cores."
