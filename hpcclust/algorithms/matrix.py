@@ -116,7 +116,7 @@ class DistanceMatrix:
 
 def _bad_shape(shape: tuple[int, ...]) -> InputError:
     return InputError(
-        f"a distance matrix is square (n x n) or condensed (n(n-1)/2 entries in one row); this has shape {shape}"
+        f"a distance matrix is square (n x n) or condensed (1-D, of length n(n-1)/2), not of shape {shape}"
     )
 
 

@@ -31,15 +31,15 @@ def dbscan(
         region, space = Region(team, embedding.coordinates(data)), embedding.space
         ball = make_ball(space, params.metric.to_norm(params.eps), embedding.dtype)
     with team.phase("cores"):
-        core_masks, border_candidates = find_cores(region, space, ball, params.min_samples, weights)
+        density = find_cores(region, space, ball, params.min_samples, weights)
     with team.phase("link"):
-        sets = link_locally(region, space, ball, core_masks)
+        sets = link_locally(region, space, ball, density.core_masks)
     with team.phase("merge"):
         clusters = number_in_order(team, merge_across_ranks(region, space, ball, sets))
     with team.phase("label"):
         n_clusters = int(clusters.edges[-1])
         codes = label_cores(region, sets, clusters.numbers, n_clusters)
-        attach_borders(region, space, ball, core_masks, border_candidates, codes)
+        attach_borders(region, space, ball, density, codes)
         codes = region.send_back(codes)
         core = np.bitwise_and(codes, 1, dtype=np.int8, casting="unsafe").view(bool)
         return DbscanResult(np.right_shift(codes, 1, out=codes), core, n_clusters)

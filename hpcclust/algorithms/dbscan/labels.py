@@ -6,6 +6,8 @@ Codes are in the order in which the owned points arrived.
 
 import numpy as np
 
+from hpcclust.algorithms.dbscan.cores import Density
+from hpcclust.kernels.spatial.density import attach_to_contacts
 from hpcclust.algorithms.dbscan.definition import NOISE
 from hpcclust.algorithms.dbscan.sets import LocalSets
 from hpcclust.algorithms.neighbors import search
@@ -28,14 +30,15 @@ def label_cores(region: Region, sets: LocalSets, clusters: Ints, n_clusters: int
     return codes
 
 
-def attach_borders(
-    region: Region, space: Space, ball: Ball, core_masks: Ints, candidates: Ints, codes: Ints
-) -> None:
-    """Give each candidate with a core point in its ball the cluster of the nearest. Collective."""
-    tree = region.tree
+def attach_borders(region: Region, space: Space, ball: Ball, density: Density, codes: Ints) -> None:
+    """Give each other point with a core point in its ball the cluster of the nearest. Collective."""
+    tree, (core_masks, contacts, unsettled) = region.tree, density
+    region.team.threads.map(lambda words: attach_to_contacts(words, tree, space, core_masks, codes), contacts)
+    if not region.team.any(unsettled.any()):
+        return
     sizes = np.diff(tree.leaf_edges)
-    counts = np.where(sizes > WIDTH, sizes * candidates, np.bitwise_count(candidates))
-    places = places_of(tree, candidates, counts)
+    counts = np.where(sizes > WIDTH, sizes * unsettled, np.bitwise_count(unsettled))
+    places = places_of(tree, unsettled, counts)
     columns = make_columns(len(places), len(tree.columns), tree.columns.dtype)
     for source, target in zip(tree.columns, columns, strict=True):
         source.take(places, out=target[: len(places)], mode="clip")

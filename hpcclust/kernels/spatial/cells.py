@@ -4,6 +4,9 @@ One round halves a range's box several times over, always along its widest side,
 the resulting cells by one counting sort. Cells with more than WIDTH points get a round of their own, in
 their own tight box, unless their points are all equal. Equal points keep their order.
 
+With many columns midpoint cuts would shave off tails and leave most lanes of most leaves empty. There a
+round sorts along the widest side alone and makes one cut, which it moves to fill the leaves.
+
 The outcome is `levels`: at each place where a leaf starts, the depth of the cut before it; elsewhere 0.
 """
 
@@ -17,6 +20,7 @@ from hpcclust.kernels.lanes import first_bit, from_bits, highest, load, lowest, 
 from hpcclust.kernels.spatial.distances import WIDTH
 
 _MOST_CUTS = 10
+_MOST_NARROW_COLUMNS = 8
 _TILE = 2048
 _LARGEST_FLOAT = float(np.finfo(np.float64).max)
 
@@ -61,15 +65,16 @@ def _width(box: Floats, column: int) -> float:
 def plan_cells(grid: Grid, n_points: int) -> int:
     """Lay cells over `grid.box` and return their number, which is 1 if the box is a point."""
     n_columns = len(grid.box)
-    # With many columns a box shrinks mostly by being measured again, so rounds are short.
-    most_cuts = _MOST_CUTS if n_columns <= 8 else 2
     for column in range(n_columns):
         grid.halvings[column] = 0
     n_cuts = 0
-    while n_cuts < most_cuts and n_points >> n_cuts > WIDTH // 4:
+    per_cell = WIDTH // 4 if n_columns <= _MOST_NARROW_COLUMNS else 1
+    while n_cuts < _MOST_CUTS and n_points >> n_cuts > per_cell:
         axis, widest = 0, 0.0
         for column in range(n_columns):
-            side = _width(grid.box, column) / (1 << grid.halvings[column])
+            side = _width(grid.box, column)
+            if n_columns <= _MOST_NARROW_COLUMNS:
+                side /= 1 << grid.halvings[column]
             axis, widest = where(side > widest, column, axis), maximum(side, widest)
         if widest == 0:
             break
@@ -149,9 +154,34 @@ def _permute(values: Array, first: int, last: int, places: Ints, spare: Array) -
         values[places[index]] = spare[index - first]
 
 
+@inline
+def _add_if_crowded(pending: Ints, n_pending: int, start: int, stop: int, depth: int) -> int:
+    if stop - start <= WIDTH:
+        return n_pending
+    pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2] = start, stop, depth
+    return n_pending + 1
+
+
+@inline
+def _filling_cut(start: int, middle: int, stop: int) -> int:
+    """A cut near the middle cell that leaves a quarter on either side, and whole leaves before it."""
+    count = stop - start
+    before = minimum(maximum(middle - start, count // 4), count - count // 4)
+    # High in the tree a gap between clusters is worth more than the few lanes that it wastes.
+    if count > 32 * WIDTH:
+        return start + before
+    return start + WIDTH * minimum(maximum((before + WIDTH // 2) // WIDTH, 1), (count - 1) // WIDTH)
+
+
 @kernel
 def mark_cuts(grid: Grid, n_cells: int, depth: int, levels: Ints, pending: Ints, n_pending: int) -> int:
     """Note the cuts between cells, and add to `pending` the (start, stop, depth) of each crowded cell."""
+    start, stop = grid.edges[0], grid.edges[n_cells]
+    if len(grid.box) > _MOST_NARROW_COLUMNS and n_cells > 1 and stop - start > WIDTH:
+        cut = _filling_cut(start, grid.edges[n_cells // 2], stop)
+        levels[cut] = depth + 1
+        n_pending = _add_if_crowded(pending, n_pending, cut, stop, depth + 1)
+        return _add_if_crowded(pending, n_pending, start, cut, depth + 1)
     index = 0
     while index < n_cells:
         # The largest subtree that starts at this cell, narrowed from the right until it is a leaf.
@@ -162,10 +192,7 @@ def mark_cuts(grid: Grid, n_cells: int, depth: int, levels: Ints, pending: Ints,
         while span > 1 and grid.edges[index + span] - start > WIDTH:
             span >>= 1
         index += span
-        if grid.edges[index] - start > WIDTH:
-            pending[n_pending, 0], pending[n_pending, 1] = start, grid.edges[index]
-            pending[n_pending, 2] = depth + first_bit(n_cells)
-            n_pending += 1
+        n_pending = _add_if_crowded(pending, n_pending, start, grid.edges[index], depth + first_bit(n_cells))
     return n_pending
 
 

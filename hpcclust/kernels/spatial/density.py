@@ -1,4 +1,4 @@
-"""DBSCAN's first step: which points have enough weight around them."""
+"""DBSCAN's first step: which points have enough weight around them, and what the others have found."""
 
 from typing import NamedTuple
 
@@ -6,17 +6,19 @@ import numpy as np
 
 from hpcclust.arrays import Ints
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, maximum, minimum
+from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, maximum, minimum, where
 from hpcclust.kernels.spatial.distances import (
     WIDTH,
     Ball,
     Space,
+    distance,
     screen_box,
     screen_far_corner,
     take_four,
     within_four,
 )
 from hpcclust.kernels.spatial.tree import (
+    EVERY_LANE,
     Packets,
     Tree,
     descend,
@@ -35,6 +37,20 @@ class Weights(NamedTuple):
     """In tree order; empty if each point weighs 1."""
     of_nodes: Ints
     needed: int
+
+
+class Contacts(NamedTuple):
+    """What the queries that stay short have found, so that border points need no second search.
+
+    A contact is a leaf's number above the mask of the points found in it.
+    """
+
+    words: Ints
+    """For each query with a full record: its number of contacts above its place, then the contacts."""
+    unrecorded: Ints
+    """For each packet, the queries that stay short and whose contacts did not fit."""
+    recent: Ints
+    """Scratch, a row for each lane: the number of contacts, then as many of them as fit."""
 
 
 @kernel
@@ -60,6 +76,30 @@ def _weigh_hits(weights: Weights, start: int, hits: int) -> int:
     return total
 
 
+@inline
+def _note_contact(recent: Ints, lane: int, node: int, hits: int) -> None:
+    count = recent[np.uintp(lane), 0]
+    recent[np.uintp(lane), np.uintp(minimum(count + 1, recent.shape[1] - 1))] = node >> 1 << WIDTH | hits
+    recent[np.uintp(lane), 0] = count + (hits != 0)
+
+
+@inline
+def _record(contacts: Contacts, n_words: int, packet: int, start: int, lanes: int) -> int:
+    contacts.unrecorded[packet] = 0
+    while lanes:
+        lane = first_bit(lanes)
+        lanes &= lanes - 1
+        count = contacts.recent[lane, 0]
+        if count >= minimum(contacts.recent.shape[1] - 1, len(contacts.words) - n_words):
+            contacts.unrecorded[packet] |= 1 << lane
+        elif count > 1 or count_bits(contacts.recent[lane, 1] & EVERY_LANE) > 1:  # More than itself.
+            contacts.words[n_words] = count << WIDTH | start + lane
+            for index in range(1, count + 1):
+                contacts.words[n_words + index] = contacts.recent[lane, index]
+            n_words += count + 1
+    return n_words
+
+
 @kernel
 def count_neighbors(
     first: int,
@@ -70,17 +110,20 @@ def count_neighbors(
     ball: Ball,
     weights: Weights,
     missing: Ints,
+    contacts: Contacts,
     stack: Ints,
-) -> None:
+) -> int:
     """Take the weight within each query's ball off `missing`, stopping at 0.
 
-    `missing` is indexed by place and padded like the columns.
+    `missing` is indexed by place and padded like the columns. Returns the number of contact words.
     """
-    queries = packets.columns
+    queries, n_words = packets.columns, 0
     # Where a few leaves end the search, testing for whole nodes costs more than it saves.
     takes_whole_nodes = weights.needed > 2 * WIDTH
     for packet in range(first, last):
         start, pending = packets.starts[packet], packets.lanes[packet]
+        for lane in range(WIDTH):
+            contacts.recent[lane, 0] = 0
         walk = start_walk(stack, packets.homes[packet])
         while pending:
             node, lanes, walk = next_node(tree, stack, walk)
@@ -95,6 +138,7 @@ def count_neighbors(
                 while around:
                     query = start + first_bit(around)
                     around &= around - 1
+                    contacts.recent[query - start, 0] = contacts.recent.shape[1]
                     missing[query] = maximum(missing[query] - weights.of_nodes[node], 0)
                 pending &= bits(load(missing, start, WIDTH) > 0)
             if not lanes:
@@ -116,10 +160,34 @@ def count_neighbors(
                     query = np.uintp(at[slot] if exists[slot] else at[0])
                     missing[query] = maximum(missing[query] - found, 0)
                     pending &= ~(np.int64(missing[query] == 0) << (np.int64(query) - start))
+                    _note_contact(contacts.recent, np.int64(query) - start, node, hits[slot])
+        n_words = _record(contacts, n_words, packet, start, pending)
+    return n_words
 
 
 @kernel
-def mark_equal(first: int, last: int, packets: Packets, values: Ints, value: int, masks: Ints) -> None:
-    """For each packet, the mask of the queries whose entry in `values` is `value`."""
+def mark_satisfied(first: int, last: int, packets: Packets, missing: Ints, masks: Ints) -> None:
+    """For each packet, the mask of the queries that miss nothing."""
     for packet in range(first, last):
-        masks[packet] = packets.lanes[packet] & bits(load(values, packets.starts[packet], WIDTH) == value)
+        masks[packet] = packets.lanes[packet] & bits(load(missing, packets.starts[packet], WIDTH) == 0)
+
+
+@kernel
+def attach_to_contacts(words: Ints, tree: Tree, space: Space, core_masks: Ints, codes: Ints) -> None:
+    """Give each recorded point that is not core the code of its nearest core contact, less 1."""
+    index = 0
+    while index < len(words):
+        query, stop = words[index] & EVERY_LANE, index + 1 + (words[index] >> WIDTH)
+        shortest, nearest_row = np.inf, -1
+        for word in words[index + 1 : stop]:
+            start, hits = tree.leaf_edges[word >> WIDTH], word & core_masks[2 * (word >> WIDTH)]
+            while hits:
+                place = start + first_bit(hits)
+                hits &= hits - 1
+                length = distance(space, tree.columns, query, tree.columns, place)
+                row = np.int64(tree.order[np.uintp(place)])
+                nearer = (length < shortest) | (length == shortest) & (row < nearest_row) | (nearest_row < 0)
+                shortest, nearest_row = minimum(length, shortest), where(nearer, row, nearest_row)
+        if nearest_row >= 0 and not codes[tree.order[query]] & 1:
+            codes[tree.order[query]] = codes[nearest_row] - 1
+        index = stop
