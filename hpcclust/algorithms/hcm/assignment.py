@@ -17,6 +17,7 @@ from hpcclust.kernels.sums import LONE_UNITS, MOST_TERMS, N_LONE_LIMBS, SPAN, pa
 
 _LEAST_WORK_PER_THREAD = 1 << 23
 """Multiplications in a full sweep. Less is done before a second thread has woken."""
+_SPARE_BYTES = 32 << 20
 _CHANGE, _SUMS = slice(2, 2 + N_LONE_LIMBS), slice(2 + N_LONE_LIMBS, None)
 """A tally travels as one array of integers: two counts, then these."""
 
@@ -46,14 +47,10 @@ class Assignment:
             empty_fine(n_centers, n_columns),
             np.zeros(n_centers + 1, np.float32),
         )
-        # Each thread has sums of its own, which the last limit keeps smaller than its share of the points.
-        work = n_local * (n_columns + 8) * (n_centers + 32)
-        limits = self._team.threads.count, work // _LEAST_WORK_PER_THREAD, n_local // (24 * n_centers)
-        n_workers = max(1, min(limits))
-        piece = min(MOST_TERMS, padded(n_local // (1 if n_workers == 1 else 16 * n_workers) + 1, TILE))
         units = data.units if keep_sums else data.units[:1]
-        n_sums = n_centers * (len(units) - 1) * padded(n_columns + 1)
-        self._tallies = np.zeros((n_workers, _SUMS.start + n_sums), np.int64)
+        tally_size = _SUMS.start + n_centers * (len(units) - 1) * padded(n_columns + 1)
+        n_workers, piece = _divide_work(data, n_centers, 8 * tally_size)
+        self._tallies = np.zeros((n_workers, tally_size), np.int64)
         self._workers = [self._worker(tally, units, piece + 2 * TILE) for tally in self._tallies]
 
     @classmethod
@@ -120,6 +117,16 @@ class Assignment:
 
         limbs = sum(self._team.threads.run(add, len(self.labels), grain=MOST_TERMS))
         return float(read_sums(self._team.sum(limbs), LONE_UNITS))
+
+
+def _divide_work(data: Data, n_centers: int, tally_bytes: int) -> tuple[int, int]:
+    """How many threads sweep, each with a tally of its own, and how many rows one takes at a time."""
+    n_local, n_columns = data.points.shape
+    busy = n_local * (n_columns + 8) * (n_centers + 32) // _LEAST_WORK_PER_THREAD
+    affordable = (_SPARE_BYTES + data.points.nbytes // 2) // tally_bytes
+    n_workers = max(1, min(data.team.threads.count, busy, affordable))
+    pieces_each = 1 if n_workers == 1 else min(16, 1 + n_local // (2048 * n_workers))
+    return n_workers, min(MOST_TERMS, padded(n_local // (pieces_each * n_workers) + 1, TILE))
 
 
 def _aligned(size: int) -> Floats:

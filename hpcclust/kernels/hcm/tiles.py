@@ -5,14 +5,14 @@ Its values are 32 bits wide: float32, or two columns as a pair of int16.
 """
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
+from numba.core.registry import cpu_target
 
 from hpcclust.arrays import Array
 from hpcclust.kernels.jit import inline
 from hpcclust.kernels.lanes import Lanes, load, maximum, minimum, splat, where
 from hpcclust.kernels.shuffles import dot_add
 
-TILE = 64 if get_host_cpu_features().get("avx512bw") else 16
+TILE = 64 if "+avx512bw" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
 """Points in a tile: their scores for `GROUP` centres fill half of the vector registers."""
 GROUP = 4
 
