@@ -13,6 +13,7 @@ from hpcclust.io.columns import find_columns
 from hpcclust.io.formats import inspect_table
 from hpcclust.io.spec import InputSpec
 from hpcclust.io.table import BESIDE, Table, listed
+from hpcclust.io.text import TextTable
 from hpcclust.parallel.team import Team
 
 NOISE, UNKNOWN = -1, -2
@@ -51,6 +52,8 @@ def _read(spec: InputSpec, column: str | None) -> tuple[Ints, str, bool]:
     batches = []
     for path in spec.paths:
         table = inspect_table(path, spec)
+        if column is None and _is_words(table):
+            table = inspect_table(path, replace(spec, separator=","))
         pick = _choose(table) if column is None else find_columns(table, [column])[0]
         batches += [cells for (cells,) in table.cells([pick])]
     numbers: dict[str, int] = {}
@@ -61,6 +64,12 @@ def _read(spec: InputSpec, column: str | None) -> tuple[Ints, str, bool]:
         known = [_SPECIAL_CELLS.get(text.lower()) or numbers.setdefault(text, len(numbers)) for text in texts]
         classes.append(np.array([*known, UNKNOWN], np.int32)[coded.indices.cast(pa.int32()).fill_null(-1)])
     return np.concatenate(classes), table.columns[pick].name, table.named
+
+
+def _is_words(table: Table) -> bool:
+    """Whether its spaces lie within one label, as in "red oak", and not between columns."""
+    by_spaces = isinstance(table, TextTable) and table.layout.dialect.separator == " "
+    return by_spaces and all(column.dtype is None for column in table.columns)
 
 
 def _choose(table: Table) -> int:

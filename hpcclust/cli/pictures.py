@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpcclust.analysis.agreement import contingency
 from hpcclust.analysis.geometry import Geometry
 from hpcclust.analysis.matrix_reading import submatrix
 from hpcclust.analysis.projection import find_view, landmark_plane, principal_plane, rasterize
@@ -89,21 +88,20 @@ def dendrogram(team: Team, result: Result) -> Drawing:
         raise InputError(
             f"--kind dendrogram needs a result of `hpcclust chameleon`, which {result.path} is not"
         )
-    labels, parts = stored.read_labels(team, result), stored.read_share(team, result, "subclusters")
-    parts, labels, counts = contingency(team, parts[labels >= 0], labels[labels >= 0])
+    labels, linkage = stored.read_labels(team, result), result.read("linkage")
+    parts, labels = stored.read_share(team, result, "subclusters")[labels >= 0], labels[labels >= 0]
+    part_sizes, part_labels = (
+        team.sum(np.bincount(parts, minlength=len(linkage) + 1)),
+        np.zeros(len(linkage) + 1, int),
+    )
+    part_labels[parts] = labels
+    part_labels = team.max(part_labels)
 
     def draw() -> Any:
         from hpcclust.plots.dendrogram import dendrogram_figure
 
-        linkage = result.read("linkage")
-        part_sizes = np.bincount(parts, counts, len(linkage) + 1).astype(int)
-        commonest = np.zeros(len(part_sizes), np.int64)
-        np.maximum.at(commonest, parts, counts * result.n_clusters + labels)
         subtitle = f"{_describe(result)}; the largest merges of {counted(len(part_sizes), 'sub-cluster')}"
-        sizes = np.bincount(labels, counts)
-        return dendrogram_figure(
-            linkage, part_sizes, commonest % result.n_clusters, sizes, _title(result), subtitle
-        )
+        return dendrogram_figure(linkage, part_sizes, part_labels, _title(result), subtitle)
 
     return draw
 

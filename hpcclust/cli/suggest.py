@@ -146,9 +146,9 @@ def _notes(team: "Team", prepared: "Prepared", args: Namespace) -> Iterator[str]
         deviations = sample.std(axis=0, dtype=np.float64)
         widest, narrowest = deviations.argmax(), np.where(deviations > 0, deviations, np.inf).argmin()
         if deviations[widest] > _WIDE_RATIO * deviations[narrowest]:
+            wide, narrow = (f"{deviations[at]:.3g} in {listed([names[at]])}" for at in (widest, narrowest))
             yield (
-                f"the columns' scales differ widely: {listed([names[widest]])} has the deviation "
-                f"{deviations[widest]:.3g}, but {listed([names[narrowest]])} only {deviations[narrowest]:.3g}. "
+                f"the columns' scales differ widely: the deviation is {wide}, but {narrow}. "
                 "Unless they share a unit, run this again with --standardize."
             )
 

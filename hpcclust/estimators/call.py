@@ -19,7 +19,7 @@ from hpcclust.parallel.threads import Threads
 
 Params = TypeVar("Params")
 
-_METRIC_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
+_METRIC_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _MINKOWSKI = {None: "euclidean", 2: "euclidean", 1: "manhattan", np.inf: "chebyshev"}
 
 

@@ -1,10 +1,12 @@
 """HCM as a scikit-learn estimator."""
 
+import warnings
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -97,6 +99,9 @@ class HCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         with open_team(comm, self.n_jobs) as team:
             points, weights, params = self._fit_arguments(team, X, sample_weight, self._params)
             result = hcm(team, points, team.broadcast(params), weights)
+        if result.n_distinct is not None:
+            message = f"X has only {result.n_distinct} distinct rows, so some clusters are empty"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.labels_, self.cluster_centers_, self.inertia_ = result.labels, result.centers, result.objective
         self.n_iter_, self.history_, self.stop_reason_ = result.n_iter, result.history, result.stop_reason
         self._n_features_out = len(result.centers)

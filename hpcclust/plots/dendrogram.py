@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from hpcclust.arrays import Floats, Ints
 from hpcclust.plots.clusters import colours_by_size
-from hpcclust.plots.figure import MUTED, add_heading, plain_log_axis, styled_figure
+from hpcclust.plots.figure import INK, MUTED, add_heading, plain_log_axis, styled_figure
 
 MOST_BRANCHES = 60
 
@@ -21,7 +21,7 @@ class _Branch(NamedTuple):
 
 
 def dendrogram_figure(
-    linkage: Floats, leaf_sizes: Ints, leaf_labels: Ints, cluster_sizes: Ints, title: str, subtitle: str
+    linkage: Floats, leaf_sizes: Ints, leaf_labels: Ints, title: str, subtitle: str
 ) -> Figure:
     """The merges of the largest parts. A part that is too small to show goes with the one that it joined."""
     n_leaves, children = len(leaf_sizes), linkage[:, :2].astype(int)
@@ -30,7 +30,11 @@ def dendrogram_figure(
         pair[:] = sorted(pair, key=lambda child: -sizes[child])
         sizes.append(sizes[pair[0]] + sizes[pair[1]])
         labels.append(labels[pair[0]])
-    lighter = np.array(sizes)[children[:, 1]]
+    cluster_sizes = np.bincount(leaf_labels, leaf_sizes).astype(int)
+    # The merges between clusters come first, however small the clusters.
+    lighter = np.array(sizes)[children[:, 1]] + sizes[-1] * (
+        np.arange(n_leaves - 1, 0, -1) < len(cluster_sizes)
+    )
     shown = set(np.argsort(-lighter, kind="stable")[: MOST_BRANCHES - 1].tolist())
     floor = 1.5 * (n_leaves - min(shown, default=0))
     palette = colours_by_size(cluster_sizes)
@@ -57,6 +61,9 @@ def dendrogram_figure(
     with styled_figure(11, 6) as figure:
         axes = figure.add_subplot(yscale="log", xlim=(-1, len(tips)), ylim=(floor, 0.85))
         axes.add_collection(LineCollection(lines, colors=colours, linewidths=1.6, capstyle="projecting"))
+        cut = f"cut into {len(cluster_sizes):,}"
+        axes.axhline(len(cluster_sizes) - 0.5, color=INK, linestyle="--", linewidth=0.8, label=cut)
+        axes.legend(loc="upper right")
         axes.set_xticks(range(len(tips)), [f"{size:,}" for size, _ in tips], rotation=90, fontsize=8)
         for text, (_, label) in zip(axes.get_xticklabels(), tips, strict=True):
             text.set_color(palette[label])

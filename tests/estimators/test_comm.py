@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 
-from hpcclust import DBSCAN, HCM, InputError, nearest_neighbors
+from hpcclust import DBSCAN, HCM, Chameleon, InputError, nearest_neighbors
 from tests.ranks import launch
 
 POINTS = make_blobs(300, 2, centers=4, random_state=3)[0].astype(np.float32).astype(np.float64)
@@ -37,6 +37,7 @@ def fit_on_half(comm, estimator, X, weights):
     ("estimator", "X", "weights"),
     [
         (HCM(5, random_state=1), POINTS, WEIGHTS),
+        (Chameleon(4), POINTS, None),
         (DBSCAN(0.6), POINTS, WEIGHTS),
         (DBSCAN(0.6, metric="precomputed"), cdist(POINTS, POINTS), None),
     ],

@@ -8,12 +8,13 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn import cluster
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from hpcclust import DBSCAN, HCM, InputError, KMeans, nearest_neighbors
+from hpcclust import DBSCAN, HCM, Chameleon, InputError, KMeans, nearest_neighbors
 
 POINTS, TRUTH = make_blobs(400, 3, centers=4, random_state=3)
 RANDOM_SEEDING = {
@@ -23,7 +24,9 @@ RANDOM_SEEDING = {
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("estimator", "excuses"), [(HCM(), RANDOM_SEEDING), (DBSCAN(), {})])
+@pytest.mark.parametrize(
+    ("estimator", "excuses"), [(HCM(), RANDOM_SEEDING), (DBSCAN(), {}), (Chameleon(), {})]
+)
 def test_passes_check_estimator(estimator, excuses):
     results = check_estimator(estimator, expected_failed_checks=excuses, on_fail=None)
     assert len(results) > 40
@@ -56,6 +59,11 @@ def test_every_kind_of_seed_repeats(seed):
     assert first.inertia_ == again.inertia_ != other.inertia_
 
 
+def test_too_few_distinct_rows_warn_as_in_scikit_learn():
+    with pytest.warns(ConvergenceWarning, match="only 2 distinct"):
+        assert HCM(3).fit([[0], [1]] * 5).inertia_ == 0
+
+
 def test_callable_init_gives_the_first_centres():
     model = HCM(4, init=lambda X, k, random_state: X[:k], max_iter=0).fit(POINTS)
     np.testing.assert_array_equal(model.cluster_centers_, POINTS[:4])
@@ -68,7 +76,7 @@ def test_callable_init_gives_the_first_centres():
         {"metric": "l2", "n_jobs": -2},
         {"metric": "cityblock"},
         {"metric": "minkowski", "p": 1},
-        {"metric": "infinity"},
+        {"metric": "chebyshev"},
         {"metric": "cosine", "eps": 0.001},
         {"metric": "precomputed"},
     ],

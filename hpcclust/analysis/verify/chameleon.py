@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpcclust.analysis.verify.findings import Findings
+from hpcclust.analysis.verify.pieces import components
 from hpcclust.analysis.verify.slab import fingerprints, group_copies
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.parallel.exchange import Exchange
@@ -10,23 +11,41 @@ from hpcclust.parallel.team import Team
 
 
 def verify_chameleon(
-    team: Team, points: Points | None, labels: Ints, subclusters: Ints, linkage: Floats
+    team: Team, points: Points | None, labels: Ints, n_clusters: int, subclusters: Ints, linkage: Floats
 ) -> Findings:
-    """`points` is None for a distance matrix. Collective."""
+    """`points` is None for a distance matrix. The labels must be below `n_clusters`. Collective."""
     findings = Findings()
     rows = int(team.sum_before(len(labels))) + np.arange(len(labels))
     n_parts = len(linkage) + 1
-    findings.fact("/linkage is a tree over the sub-clusters, in SciPy's layout", _is_tree(linkage))
+    findings.fact(
+        "/linkage is a tree over the sub-clusters, in SciPy's layout",
+        _is_tree(linkage) and n_parts >= n_clusters,
+    )
     stray = (subclusters < 0) | (subclusters >= n_parts)
     findings.rows(team, f"every point is in one of the {n_parts:,} sub-clusters", rows[stray])
+    if findings.hold:
+        branches = _cut(linkage, n_clusters)[subclusters]
+        first_rows = np.full(n_clusters, np.iinfo(np.int64).max)
+        np.minimum.at(first_rows, branches, rows)
+        numbers = team.min(first_rows).argsort().argsort()
+        claim = "the clusters are the top branches of /linkage, numbered by their first rows"
+        findings.rows(team, claim, rows[numbers[branches] != labels])
     if points is not None:
         findings.rows(
             team, "equal points have equal labels", _unlike_their_copies(team, points, labels, rows)
         )
     findings.unchecked.append(
-        "the neighbour graph, the cuts and the order of the merges, which are not stored"
+        "the neighbour graph, the cuts and the choice of the merges, which are not stored"
     )
     return findings
+
+
+def _cut(linkage: Floats, n_branches: int) -> Ints:
+    """Each leaf's branch, once the last merges are undone."""
+    n_leaves = len(linkage) + 1
+    children = linkage[: n_leaves - n_branches, :2].astype(int)
+    parents = np.repeat(n_leaves + np.arange(len(children)), 2)
+    return components(n_leaves + len(children), children.ravel(), parents)[:n_leaves]
 
 
 def _is_tree(linkage: Floats) -> bool:

@@ -126,11 +126,12 @@ class _Survey:
         self._team, self._space, self._claims = team, space, claims
         self._surely_core, self._maybe_core = min_samples * (1 + slack), min_samples * (1 - slack)
         self.wrong_core, self.wrong_label, self.crowded = np.zeros((3, len(claims.rows)), bool)
-        self.pieces = Pieces(claims.labels, claims.core)
-        owned = np.flatnonzero(claims.owned)
-        self._n_done, self._n_owned = 0, len(owned)
+        self.pieces, self._done = Pieces(claims.labels, claims.core), ~claims.owned
         usual_weight = claims.weights.sum() / max(1, len(claims.weights)) or 1
-        search_until(space.search, owned, int(np.clip(min_samples / usual_weight + 4, 12, 256)), self._visit)
+        enough = int(np.clip(min_samples / usual_weight + 4, 12, 4096))
+        # Where points are dense, a few searches vouch for the many points between them.
+        for stride in (enough, enough // 3, 1):
+            search_until(space.search, np.flatnonzero(~self._done[::stride]) * stride, enough, self._visit)
 
     def _visit(self, pairs: Pairs) -> Bools:
         weights, queries = self._claims.weights[pairs.neighbors], pairs.queries
@@ -140,8 +141,12 @@ class _Survey:
         self.wrong_label[queries] = self._is_misplaced(pairs) & ~surely_core
         self.crowded[queries] = pairs.cut_short
         self.pieces.join(pairs)
-        self._n_done += int(np.count_nonzero(surely_core | ~pairs.cut_short))
-        self._team.progress(self._n_done, self._n_owned)
+        self._done[queries] = surely_core | ~pairs.cut_short
+        vouched = pairs.neighbors[pairs.central & surely_core[pairs.slots]]
+        vouched = vouched[~self._done[vouched]]
+        self._done[vouched] = self.crowded[vouched] = True
+        self.wrong_core[vouched] = ~self._claims.core[vouched]
+        self._team.progress(int(np.count_nonzero(self._done[::64])) * 100 // len(self._done[::64]), 100)
         return surely_core
 
     def _is_misplaced(self, pairs: Pairs) -> Bools:

@@ -17,6 +17,7 @@ from hpcclust.parallel.team import Team
 
 _EARTH_RADIUS_KM = 6371.0088
 _ROUNDING = 1e-9
+_PER_ROW = ("labels", "core", "subclusters")
 
 
 def verify_result(team: Team, result: Result, block: Block) -> Findings:
@@ -24,7 +25,7 @@ def verify_result(team: Team, result: Result, block: Block) -> Findings:
     findings, parameters = Findings(), result.parameters
     with team.agreement():
         stored = {
-            name: result.read(name, block.rows if name in ("labels", "core", "subclusters") else None)
+            name: result.read(name, block.rows if name in _PER_ROW else None)
             for name in result.datasets
             if not name.startswith(("timings/", "costs/"))
         }
@@ -32,39 +33,51 @@ def verify_result(team: Team, result: Result, block: Block) -> Findings:
     if not findings.hold:
         findings.unchecked.append("all else, until the labels are in range")
         return findings
-    points, labels, geometry = block.points, block.keep(stored["labels"]), Geometry.of(result)
     if parameters["standardize"]:
-        _standardize(points, stored["scaling/mean"], stored["scaling/deviation"])
+        _standardize(block.points, stored["scaling/mean"], stored["scaling/deviation"])
         if "predicted_by" not in parameters:
-            _check_scaling(team, findings, points, stored["scaling/mean"] / stored["scaling/deviation"])
-    if result.algorithm == "hcm":
-        centers, converged = (
-            stored.get("scaling/centers", stored["centers"]),
-            result.attributes.get("stop_reason") == "converged",
-        )
-        _check_centers(findings, result, stored, points.shape[1])
-        if not findings.checked[-1].n_faults:
-            found = verify_hcm(
-                team, points, labels, centers, result.attributes["objective"], converged, block.weights
-            )
-        else:
-            found = Findings(unchecked=["all else, until the centres are sound"])
-    elif result.algorithm == "dbscan":
-        data, eps = points if block.matrix is None else block.matrix, parameters["eps"]
-        if geometry.name == "haversine":
-            data, eps = np.radians(points, dtype=np.float64), eps / _EARTH_RADIUS_KM
-        core = block.keep(stored["core"]).astype(bool)
-        found = verify_dbscan(
-            team, data, geometry, eps, parameters["min_samples"], labels, core, block.weights
-        )
-    else:
-        parts = block.keep(stored["subclusters"])
-        found = verify_chameleon(
-            team, points if block.matrix is None else None, labels, parts, stored["linkage"]
-        )
+            _check_scaling(team, findings, block.points, stored["scaling/mean"] / stored["scaling/deviation"])
+    stored |= {name: block.keep(stored[name]) for name in _PER_ROW if name in stored}
+    found = {"hcm": _hcm, "dbscan": _dbscan, "chameleon": _chameleon}[result.algorithm](
+        team, result, block, stored
+    )
     findings.checked += [_in_input_rows(team, block, finding) for finding in found.checked]
     findings.unchecked += found.unchecked
     return findings
+
+
+def _hcm(team: Team, result: Result, block: Block, stored: dict[str, Array]) -> Findings:
+    centers = stored.get("scaling/centers", stored["centers"])
+    shape = (result.n_clusters, block.points.shape[1])
+    if not all(some.shape == shape and np.isfinite(some).all() for some in (centers, stored["centers"])):
+        return Findings(
+            [Finding("there is a finite centre for each cluster", 1)], ["all else about the centres"]
+        )
+    objective, converged = result.attributes["objective"], result.attributes.get("stop_reason") == "converged"
+    findings = verify_hcm(team, block.points, stored["labels"], centers, objective, converged, block.weights)
+    if "scaling/centers" in stored:
+        offsets, mean = centers * stored["scaling/deviation"], stored["scaling/mean"]
+        same = np.abs(offsets + mean - stored["centers"]) <= 4 * np.spacing(np.abs(offsets) + np.abs(mean))
+        findings.clusters(
+            "/centers holds the centres in the input's units", np.flatnonzero(~same.all(axis=1))
+        )
+    return findings
+
+
+def _dbscan(team: Team, result: Result, block: Block, stored: dict[str, Array]) -> Findings:
+    geometry, eps = Geometry.of(result), result.parameters["eps"]
+    data = block.points if block.matrix is None else block.matrix
+    if geometry.name == "haversine":
+        data, eps = np.radians(data, dtype=np.float64), eps / _EARTH_RADIUS_KM
+    min_samples, core = result.parameters["min_samples"], stored["core"].astype(bool)
+    return verify_dbscan(team, data, geometry, eps, min_samples, stored["labels"], core, block.weights)
+
+
+def _chameleon(team: Team, result: Result, block: Block, stored: dict[str, Array]) -> Findings:
+    points = block.points if block.matrix is None else None
+    return verify_chameleon(
+        team, points, stored["labels"], result.n_clusters, stored["subclusters"], stored["linkage"]
+    )
 
 
 def _check_labels(team: Team, findings: Findings, result: Result, block: Block, labels: Ints) -> None:
@@ -98,15 +111,6 @@ def _check_scaling(team: Team, findings: Findings, points: Points, offsets: Floa
     allowed = _ROUNDING + 4 * np.finfo(points.dtype).eps + 4 * np.spacing(np.abs(offsets))
     holds = (np.abs(means) <= allowed) & ((variances == 0) | (np.abs(variances - 1) <= allowed))
     findings.fact("the stored scaling gives each column mean 0 and deviation 1", holds.all())
-
-
-def _check_centers(findings: Findings, result: Result, stored: dict[str, Array], n_columns: int) -> None:
-    centers = stored["centers"]
-    sound = centers.shape == (result.n_clusters, n_columns) and np.isfinite(centers).all()
-    if sound and "scaling/centers" in stored:
-        offsets, mean = stored["scaling/centers"] * stored["scaling/deviation"], stored["scaling/mean"]
-        sound = (np.abs(offsets + mean - centers) <= 4 * np.spacing(np.abs(offsets) + np.abs(mean))).all()
-    findings.fact("/centers holds each cluster's centre in the input's units", sound)
 
 
 def _in_input_rows(team: Team, block: Block, finding: Finding) -> Finding:

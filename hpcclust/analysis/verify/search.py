@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from hpcclust.analysis.geometry import Geometry
 from hpcclust.arrays import Bools, Floats, Ints
 
-_MOST_PAIRS = 1 << 19
+_MOST_PAIRS = 1 << 17
 _MOST_CELLS = 1 << 22
 _TREE_ROUNDING = 1e-9
 
@@ -23,6 +23,8 @@ class Pairs(NamedTuple):
     neighbors: Ints
     certain: Bools
     """For each pair: it is within eps however the metric is rounded."""
+    central: Bools
+    """For each pair: all the query's listed neighbours are certainly within eps of this one too."""
 
 
 Search = Callable[[Ints, int], Iterator[Pairs]]
@@ -59,7 +61,11 @@ class PointSpace:
                 hit = found < len(members)
                 slots = np.repeat(np.arange(len(batch)), hit.sum(axis=1))
                 cut_short = hit[:, -1] & (k < len(members))
-                yield self._settle(Pairs(batch, cut_short, slots, members[found[hit]], gaps[hit] < safe))
+                gaps, farthest = gaps[hit], gaps[:, -1].take(slots)
+                pairs = Pairs(
+                    batch, cut_short, slots, members[found[hit]], gaps < safe, gaps + farthest < safe
+                )
+                yield self._settle(pairs)
 
         return search
 
@@ -81,7 +87,8 @@ class PointSpace:
             hits = np.flatnonzero(~(products < 0))  # An overflow leaves the pair to the definition.
             slots, neighbors = np.divmod(hits, len(right))
             certain = products[hits] > doubt + 2 * (margins[batch][slots] + margins[neighbors])
-            yield self._settle(Pairs(batch, np.zeros(len(batch), bool), slots, neighbors, certain))
+            cut_short, central = np.zeros(len(batch), bool), np.zeros(len(slots), bool)
+            yield self._settle(Pairs(batch, cut_short, slots, neighbors, certain, central))
 
     def _settle(self, pairs: Pairs) -> Pairs:
         close = np.flatnonzero(~pairs.certain)
@@ -91,9 +98,7 @@ class PointSpace:
         pairs.certain[close] = (gaps <= self._radius - self.rounding) | (gaps == 0)
         kept = np.ones(len(pairs.slots), bool)
         kept[close] = gaps <= self._radius + self.rounding
-        return Pairs(
-            pairs.queries, pairs.cut_short, pairs.slots[kept], pairs.neighbors[kept], pairs.certain[kept]
-        )
+        return Pairs._make([pairs.queries, pairs.cut_short, *(values[kept] for values in pairs[2:])])
 
 
 def search_reach(geometry: Geometry, eps: float) -> float:
