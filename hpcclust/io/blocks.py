@@ -1,7 +1,6 @@
 """Reading tables so that each rank ends with its even share of the rows, in input order."""
 
-from bisect import bisect_right
-from collections import deque
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, count
@@ -30,7 +29,7 @@ def read_block(team: Team, selections: Sequence[Selection], dtype: np.dtype[Any]
     except NotSplittable:
         whole = [Selection(replace(table, splittable=False), picks) for table, picks, _ in selections]
         held = _read_pieces(team, whole, dtype)
-    mine = [_Piece(key, sum(map(len, batches)), team.rank) for key, batches in held.items()]
+    mine = [_Piece(key, len(rows), team.rank) for key, rows in held.items()]
     pieces = sorted(piece for theirs in team.gather_all(mine) for piece in theirs)
     edges = np.zeros(len(selections) + 1, np.int64)
     for piece in pieces:
@@ -40,7 +39,7 @@ def read_block(team: Team, selections: Sequence[Selection], dtype: np.dtype[Any]
 
 def _read_pieces(
     team: Team, selections: Sequence[Selection], dtype: np.dtype[Any]
-) -> dict[tuple[int, int], deque[Floats]]:
+) -> dict[tuple[int, int], Floats]:
     starts = [0, *accumulate(selection.table.n_rows for selection in selections)]
     share = team.share(starts[-1])
     held, streams = {}, []
@@ -55,12 +54,30 @@ def _read_pieces(
             elif start + table.n_rows // 2 not in share:
                 continue
             if rows:
-                held[number, rows.start] = deque(table.numbers(rows, picks, dtype))
+                held[number, rows.start] = _join(
+                    table.numbers(rows, picks, dtype), len(rows), len(picks), dtype
+                )
     for number in streams:
         table, picks, _ = selections[number]
         for turn, batch in _deal(team, table.numbers(range(table.n_rows), picks, dtype), dtype):
-            held[number, turn] = deque([batch])
+            held[number, turn] = batch
     return held
+
+
+def _join(batches: Iterator[Floats], n_expected: int, width: int, dtype: np.dtype[Any]) -> Floats:
+    """Copy each batch as it comes, so that the parser reuses its memory. Spare room is never touched."""
+    joined, n_rows = np.empty((0, width), dtype), 0
+    for batch in batches:
+        if n_rows == 0 and len(batch) == n_expected:
+            joined, n_rows = batch, len(batch)
+            continue
+        if n_rows + len(batch) > len(joined):
+            roomier = np.empty((3 * max(n_expected, n_rows + len(batch)) // 2, width), dtype)
+            roomier[:n_rows] = joined[:n_rows]
+            joined = roomier
+        joined[n_rows : n_rows + len(batch)] = batch
+        n_rows += len(batch)
+    return joined[:n_rows]
 
 
 def _deal(team: Team, batches: Iterator[Floats], dtype: np.dtype[Any]) -> Iterator[tuple[int, Floats]]:
@@ -81,11 +98,11 @@ def _deal(team: Team, batches: Iterator[Floats], dtype: np.dtype[Any]) -> Iterat
 def _even_out(
     team: Team,
     pieces: list[_Piece],
-    held: dict[tuple[int, int], deque[Floats]],
+    held: dict[tuple[int, int], Floats],
     width: int,
     dtype: np.dtype[Any],
 ) -> Floats:
-    """Move the pieces' rows to the ranks whose shares they fall in, freeing each batch once it is placed."""
+    """Move the pieces' rows to the ranks whose shares they fall in, freeing each piece once it is placed."""
     n_rows = sum(piece.n_rows for piece in pieces)
     edges = [n_rows * rank // team.size for rank in range(team.size + 1)]
     share = team.share(n_rows)
@@ -93,33 +110,15 @@ def _even_out(
     # Every rank goes through the pieces in the same order, so no two can wait for each other.
     for piece, stop in zip(pieces, accumulate(piece.n_rows for piece in pieces), strict=True):
         start = stop - piece.n_rows
-        if piece.rank != team.rank:
-            if part := range(max(start, share.start), min(stop, share.stop)):
-                team.transfer({}, {piece.rank: block[part.start - share.start : part.stop - share.start]})
+        if piece.rank == team.rank and range(start, stop) == share:
+            block = held.pop(piece.key)
             continue
-        batches = held.pop(piece.key)
-        if range(start, stop) == share and len(batches) == 1:
-            block = batches.pop()
-            continue
-        while start < stop:
-            taker = bisect_right(edges, start) - 1
-            n_moved = min(stop, edges[taker + 1]) - start
-            if taker == team.rank:
-                _take(batches, block[start - share.start :][:n_moved])
-            else:
-                team.transfer({taker: _take(batches, np.empty((n_moved, width), dtype))}, {})
-            start += n_moved
+        outgoing = {}
+        if piece.rank == team.rank:
+            rows = held.pop(piece.key)
+            takers = range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
+            outgoing = {rank: rows[max(0, edges[rank] - start) : edges[rank + 1] - start] for rank in takers}
+        mine = block[max(0, start - share.start) : max(0, stop - share.start)]
+        if outgoing or len(mine):
+            team.transfer({rank: part for rank, part in outgoing.items() if len(part)}, {piece.rank: mine})
     return block
-
-
-def _take(batches: deque[Floats], out: Floats) -> Floats:
-    """Fill `out` from the front of the batches."""
-    rest = out
-    while len(rest):
-        batch = batches.popleft()
-        n_taken = min(len(batch), len(rest))
-        rest[:n_taken] = batch[:n_taken]
-        rest = rest[n_taken:]
-        if n_taken < len(batch):
-            batches.appendleft(batch[n_taken:])
-    return out

@@ -1,5 +1,6 @@
 """A text file as chunks of whole rows, with comments blanked and aligning spaces removed."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -133,15 +134,16 @@ class Dialect:
         """
         open_rows = b""
         for offset, data, _ in file.lines(start, stop):
-            offset, data = offset - len(open_rows), open_rows + data
-            rows = self._without_comments(data, guard=False)
-            if spans_lines := _has_open_quote(rows):
-                if stop is not None:
-                    raise NotSplittable(f"{file.path} has a quotation that spans lines")
-                n_closed = self._closed_length(data)
-                rows, open_rows = self._without_comments(data[:n_closed], guard=True), data[n_closed:]
-            else:
-                n_closed, open_rows = len(data), b""
+            # Files that were joined leave byte-order marks inside.
+            unmarked = data if data.isascii() else data.replace(codecs.BOM_UTF8, b"")
+            offset, data = offset - len(open_rows), open_rows + unmarked
+            rows, n_closed = self._without_comments(data, guard=False), len(data)
+            if spans_lines := not _has_plain_quotes(rows, self.separator):
+                n_closed = self._closed_length(data, may_span=stop is None)
+                rows = self._without_comments(data[:n_closed], guard=True)
+            open_rows = data[n_closed:]
+            if open_rows and stop is not None:
+                raise NotSplittable(f"{file.path} has a quotation that spans lines")
             if len(open_rows) > LONGEST_LINE:
                 break
             if rows:
@@ -190,10 +192,12 @@ class Dialect:
             return re.sub(pattern.encode(), lambda found: found[1] or b"\n", b"\n" + data)[1:]
         return re.sub(pattern.encode(), b"\n", b"\n" + data)[1:]
 
-    def _closed_length(self, data: bytes) -> int:
+    def _closed_length(self, data: bytes, may_span: bool) -> int:
         """How many bytes the whole rows at the start take."""
         ends = self._cell_ends
-        cell = rf'(?:{_QUOTED}(?=[{ends}])|"[^"\n]*+"(?!")[^{ends}]*+|(?!")[^{ends}]*+)'
+        on_one_line = _QUOTED.replace('[^"]', r'[^"\r\n]')
+        spanning = rf"|{_QUOTED}(?=[{ends}])" if may_span else ""
+        cell = rf'(?>(?:{on_one_line}|(?!"))[^{ends}]*+{spanning})'
         row = rf"{self.comment}[^\n]*+\n|{cell}(?:(?!\n)[{ends}]{cell})*+\n"
         found = re.match(rf"(?:{row})*+".encode(), data)
         return found.end() if found else 0
@@ -220,17 +224,23 @@ class Dialect:
         return (kept[~leading] if leading.any() else kept).tobytes()
 
 
-def _has_open_quote(data: bytes) -> bool:
-    """Whether some line has an odd number of quotation marks."""
+def _has_plain_quotes(data: bytes, separator: str) -> bool:
+    """Whether every quotation starts a cell and ends on its line."""
     if b'"' not in data:
-        return False
+        return True
     text = np.frombuffer(data + bytes(-len(data) % 64), np.uint8)
-    inside, newlines = (np.packbits(text == mark, bitorder="little").view("<u8") for mark in b'"\n')
+    marks, newlines, separators = (
+        np.packbits(text == character, bitorder="little").view("<u8")
+        for character in f'"\n{separator}'.encode()
+    )
     # A running parity of the marks, one bit a character: within each word, and then from word to word.
+    inside = marks.copy()
     for shift in (1, 2, 4, 8, 16, 32):
         inside ^= inside << shift
     inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
-    return bool((inside & newlines).any())
+    borders = marks | newlines | separators
+    after_border = (borders << 1) | np.append(np.uint64(1), borders[:-1] >> 63)
+    return not (inside & (newlines | (marks & ~after_border))).any()
 
 
 def _starts_a_line(mark: int, data: bytes) -> bool:

@@ -145,7 +145,7 @@ def _has_plain_rows(sample: _Sample) -> bool:
 
 
 def _choose_separator(sample: _Sample, comment: str, decimal: str | None) -> str:
-    text = b"".join(line for line in sample.lines if not re.match(comment.encode(), line))
+    text = b"".join(sample.lines)
 
     def merit(separator: str) -> tuple[bool, ...]:
         rows = sample.rows(Dialect(separator, comment), 40)
