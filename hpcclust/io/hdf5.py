@@ -55,13 +55,14 @@ def inspect_hdf5(path: Path, spec: InputSpec) -> Hdf5Table:
         check_shape(path, n_rows, sum(count_columns(dataset.shape, dataset.dtype) for dataset in datasets))
         for dataset in datasets:
             check_written(path, dataset)
-        others = (item for item in _vectors(datasets[0].parent) if item not in datasets)
+        chosen = {dataset.name for dataset in datasets}
+        others = (item for item in _vectors(datasets[0].parent) if item.name not in chosen)
         beside = [item for item in others if len(item) == n_rows and _is_written(item)]
         columns, places, packings = [], [], {}
         titles = _column_titles(datasets[0])
         for dataset in datasets + beside:
             packing = packings[dataset.name] = read_packing(dataset)
-            is_beside = dataset not in datasets
+            is_beside = dataset.name not in chosen
             for column, place in describe_array(dataset.name, dataset.shape, dataset.dtype):
                 if titles and not is_beside:
                     column = make_column(titles[place.position], column.dtype)

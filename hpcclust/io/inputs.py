@@ -1,14 +1,11 @@
 """Reading the points that a command works on."""
 
-import math
-import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import psutil
 
 from hpcclust.algorithms.checks import check_weights, float_type, tiles
 from hpcclust.arrays import Array, Bools, Floats, Ints, Points
@@ -17,6 +14,7 @@ from hpcclust.io.blocks import read_block
 from hpcclust.io.checksum import LANES, Checksum
 from hpcclust.io.columns import Selection, select_columns
 from hpcclust.io.formats import inspect_table
+from hpcclust.io.memory import check_memory
 from hpcclust.io.spec import InputSpec
 from hpcclust.io.suspects import counts_rows, refuse_totals
 from hpcclust.io.table import Table, listed
@@ -153,20 +151,6 @@ def inspect_tables(team: Team, spec: InputSpec) -> list[Table]:
 def point_type(selections: Sequence[Selection]) -> np.dtype[Any]:
     stored = {table.columns[pick].dtype for table, picks, _ in selections for pick in picks}
     return float_type(*(dtype for dtype in stored if dtype is not None))
-
-
-def check_memory(team: Team, n_rows: int, n_columns: int, dtype: np.dtype[Any]) -> None:
-    """Refuse points that would not fit a node's memory even with nothing else in it. Collective."""
-    host = socket.gethostname()
-    n_bytes = n_rows * n_columns * dtype.itemsize
-    needed, present = n_bytes * team.gather_all(host).count(host) // team.size, psutil.virtual_memory().total
-    with team.agreement():
-        if needed > present:
-            raise InputError(
-                f"{n_rows:,} rows of {n_columns:,} columns take {n_bytes / 1e9:,.1f} GB; {host} would "
-                f"hold {needed / 1e9:,.1f} GB in its {present / 1e9:,.1f} GB of memory; with room to work, "
-                f"this needs about {math.ceil(3 * n_bytes / present):,} such nodes"
-            )
 
 
 def _read_values(

@@ -3,8 +3,9 @@
 import io
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +64,8 @@ class Output:
                 with temporary.open("rb") as written:
                     os.fsync(written.fileno())
                 self._check()  # Another job may have taken the name meanwhile.
+                with suppress(OSError):  # A private file stays private; there may be none, or no modes.
+                    shutil.copymode(self._target, temporary)
                 temporary.replace(self._target)
             finally:
                 temporary.unlink(missing_ok=True)

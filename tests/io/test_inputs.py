@@ -52,6 +52,15 @@ def test_bad_choices_of_columns(tmp_path, columns, message):
         read(saved(tmp_path, "name,x,a,a\nAnn,1,2,3\n"), columns=columns)
 
 
+def test_points_past_the_jobs_memory_are_refused(tmp_path, monkeypatch):
+    np.save(tmp_path / "a.npy", np.zeros((100_000, 2)))
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
+    with pytest.raises(InputError, match="more memory"):
+        read(tmp_path / "a.npy")
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "0")
+    assert len(read(tmp_path / "a.npy").points) == 100_000
+
+
 def test_what_is_no_file(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read(tmp_path / "absent.csv")

@@ -20,8 +20,10 @@ def test_a_file_is_replaced_only_on_request_and_survives_a_failure(tmp_path):
         file.write(b"half")
         raise KeyboardInterrupt
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+    path.chmod(0o600)
     with Output(path, True).open() as file:
         file.write(b"new")
+    assert path.stat().st_mode & 0o777 == 0o600
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "new")
 
 
