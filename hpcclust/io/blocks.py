@@ -27,7 +27,9 @@ def read_block(team: Team, selections: Sequence[Selection], dtype: np.dtype[Any]
     try:
         held = _read_pieces(team, selections, dtype)
     except NotSplittable:
-        whole = [Selection(replace(table, splittable=False), picks) for table, picks, _ in selections]
+        whole = [
+            Selection(replace(table, splittable=not table.is_text), picks) for table, picks, _ in selections
+        ]
         held = _read_pieces(team, whole, dtype)
     mine = [_Piece(key, len(rows), team.rank) for key, rows in held.items()]
     pieces = sorted(piece for theirs in team.gather_all(mine) for piece in theirs)

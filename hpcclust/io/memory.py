@@ -22,8 +22,8 @@ def check_memory(team: Team, n_rows: int, n_columns: int, dtype: np.dtype[Any]) 
     with team.agreement():
         if n_bytes / team.size > limit:
             raise InputError(
-                f"{n_rows:,} rows of {n_columns:,} columns take {n_bytes / 1e9:,.1f} GB, but a rank on {host} "
-                f"has {limit / 1e9:,.1f} GB of memory. With room to work, the job needs about "
+                f"{n_rows:,} rows of {n_columns:,} columns take {n_bytes / 1e9:,.1f} GB, but a rank on "
+                f"{host} has {limit / 1e9:,.1f} GB of memory. With room to work, the job needs about "
                 f"{_ROOM_TO_WORK * n_bytes / 1e9:,.0f} GB, or {math.ceil(_ROOM_TO_WORK * n_bytes / limit):,} "
                 "such ranks; ask for more memory or more nodes"
             )

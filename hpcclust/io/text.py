@@ -107,7 +107,7 @@ class TextTable(Table):
                 elif is_word(cell):
                     remedy = "mend the cell, or leave the column out with --columns"
                 else:
-                    remedy = "save numbers without thousands marks or units, or choose others with --columns"
+                    remedy = "remove thousands marks, units and brackets, or choose others with --columns"
                 return f"{line}, {self.column_name(pick)}: {cell[:60]!r} is not a number; {remedy}"
         return None
 

@@ -190,8 +190,8 @@ def _find_header(
         other = sample.number(next(row.line for row in rows if len(row.cells) == width))
         raise InputError(
             f"{sample.file.path}, line {sample.number(first.line)} has {counted(len(first.cells), 'cell')}, "
-            f"but line {other} has {width}. Skip a title with --skip-lines {other - 1}, "
-            "or give the layout with --separator and --decimal"
+            f"but line {other} has {width}. If it is a title, skip it with --skip-lines {other - 1}; "
+            "else mend the row, or give the layout with --separator and --decimal"
         )
     if has_header or _is_header(sample, _Row(first.line, names), body, is_numeric):
         return names, rest[0].line if rest and _spans_lines(first) else first.line + 1

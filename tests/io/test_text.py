@@ -122,6 +122,7 @@ BAD = [
     ("1.2.3\n4.5\n6.5\n", "line 1, column 0: '1.2.3' is not a number"),
     (CLEAN + "#DIV/0!,2\n", "line 5, column x: '#DIV/0!' is not a number"),
     ("x,y\n1,$5\n2,$6\n", r"line 2, column y: '\$5' is not a number"),
+    ("[1, 2, 3]\n[4, 5, 6]\n", r"line 1, column 0: '\[1' is not a number"),
     (CLEAN + CLEAN, "line 5, column x: 'x' is not a number"),
     (CLEAN + "\n# note\n7\n", "line 7 has 1 cell, not 2"),
     (CLEAN + "7,8,9\n", "line 5 has 3 cells, not 2"),
