@@ -1,4 +1,4 @@
-"""More operations on `Lanes`: those that move values between lanes, rows and types."""
+"""More operations for kernels: partial loads, moves between lanes and types, and int16 products."""
 
 import operator
 from typing import Any

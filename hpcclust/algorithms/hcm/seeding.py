@@ -8,14 +8,14 @@ from hpcclust.algorithms.hcm.sampling import Sample, draw_rows, gather_sample
 from hpcclust.algorithms.hcm.types import HcmParams
 from hpcclust.algorithms.hcm.update import move_to_means
 from hpcclust.arrays import Floats
-from hpcclust.kernels.hcm.seeds import BATCH, choose_greedily, fill_batches
+from hpcclust.kernels.hcm.seeds import BATCH, POOL, choose_greedily, fill_batches
 from hpcclust.kernels.hcm.ward import WIDTH, join_cells
 from hpcclust.kernels.sums import padded
+from hpcclust.parallel.team import Team
 
 _ROWS_PER_CLUSTER = 16
 _FEWEST_ROWS = 4096
 _AMPLE_ROWS_PER_CELL = 64
-_TRIALS = 4
 _LEAST_SHARE = 1e-100
 
 
@@ -31,7 +31,7 @@ def first_centers(data: Data, params: HcmParams, run_number: int) -> Floats:
         return random.permutation(drawn.points)[:count].astype(np.float64)
     # k-means++ misses a few clusters and doubles others. With twice the seeds it misses next to none.
     sample = _telling_sample(data, count, key, random)
-    cells = _spread_rows(sample, min(2 * count + 4, len(sample.points)), random)
+    cells = _spread_rows(data.team, sample, min(2 * count + 4, len(sample.points)), random)
     if _AMPLE_ROWS_PER_CELL * len(cells) <= len(sample.points) < data.n_weighty:
         share = data.team.share(len(sample.points))
         mine = slice(share.start, share.stop)
@@ -48,20 +48,22 @@ def _telling_sample(data: Data, count: int, key: int, random: np.random.Generato
     if data.n_weighty <= 2 * size:
         return gather_sample(data, [])
     common = draw_rows(data, data.weights, size, key)
-    rough = _spread_rows(gather_sample(data, [common]), count, random)
+    rough = _spread_rows(data.team, gather_sample(data, [common]), count, random)
     costs = Assignment.of(data, rough).costs()
     return gather_sample(data, [common, draw_rows(data, costs, size, key)])
 
 
-def _spread_rows(sample: Sample, count: int, random: np.random.Generator) -> Floats:
-    """Greedy k-means++."""
-    size, n_columns = sample.points.shape
-    batches = np.zeros((padded(size, BATCH) // BATCH, n_columns, BATCH), np.float32)
-    fill_batches(sample.points, frame_around(sample.points), batches)
-    shares, chosen = np.zeros(padded(size, BATCH), np.float32), np.empty(count, np.int64)
-    shares[:size] = sample.weights / sample.weights.max()
-    choose_greedily(batches, shares, 1 - random.random((count, _TRIALS)), chosen)
-    return sample.points[chosen].astype(np.float64)
+def _spread_rows(team: Team, sample: Sample, count: int, random: np.random.Generator) -> Floats:
+    """Greedy k-means++. One rank decides, because processors of different kinds may round differently."""
+    chosen = np.empty(count, np.int64)
+    if team.rank == 0:
+        size, n_columns = sample.points.shape
+        batches = np.zeros((padded(size, BATCH) // BATCH, n_columns, BATCH), np.float32)
+        fill_batches(sample.points, frame_around(sample.points), batches)
+        shares = np.zeros(padded(size, BATCH), np.float32)
+        shares[:size] = sample.weights / sample.weights.max()
+        choose_greedily(batches, shares, 1 - random.random((count, POOL)), chosen)
+    return sample.points[team.broadcast(chosen)].astype(np.float64)
 
 
 def _joined(cells: Floats, masses: Floats, count: int) -> Floats:

@@ -42,8 +42,6 @@ def _farthest_rows(data: Data, block: Block, centers: Floats) -> Ints:
     rows = data.team.min(np.where(distances == largest, rows + data.first_row, data.n_global))
     offering = np.flatnonzero(largest > 0)
     # Copies of one row can lie a rounding away from their mean. Moving them would only empty their cluster.
-    apart = ~np.isclose(data.fetch(rows[offering]), centers[offering], rtol=_ROUNDING_OF_MEAN, atol=0).all(
-        axis=1
-    )
-    offering = offering[apart]
+    alike = np.isclose(data.fetch(rows[offering]), centers[offering], rtol=_ROUNDING_OF_MEAN, atol=0)
+    offering = offering[~alike.all(axis=1)]
     return rows[offering[np.lexsort((rows[offering], -largest[offering]))]]

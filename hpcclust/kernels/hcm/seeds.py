@@ -6,11 +6,13 @@ from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.kernels.hcm.coarse import Frame
 from hpcclust.kernels.hcm.fine import FAR
 from hpcclust.kernels.jit import allocating_kernel, inline, kernel
-from hpcclust.kernels.lanes import load, maximum, minimum, splat, store
+from hpcclust.kernels.lanes import Lanes, load, maximum, minimum, multiply_add, splat, store
 from hpcclust.kernels.shuffles import reinterpret, total
 
 BATCH = 32
-"""Points side by side in a sample. It is the same on every processor, and so is every rounding."""
+"""Points side by side in a sample."""
+POOL = 16
+_TRIALS = 2
 N_GRADES = 1 << 15
 _GRADE_SHIFT = 48
 
@@ -54,35 +56,55 @@ def fill_batches(points: Points, frame: Frame, batches: Floats) -> None:
 
 @allocating_kernel
 def choose_greedily(sample: Floats, weights: Floats, uniforms: Floats, chosen: Ints) -> None:
-    """Choose each centre as the best of several trials, drawn by weight times squared distance.
+    """Choose each centre as the better of two trials, drawn by weight times squared distance.
 
-    `sample` is float32 of shape (batches, columns, `BATCH`). `uniforms` has a row for each centre
-    and a column for each trial, in fours.
+    `sample` is float32 of shape (batches, columns, `BATCH`). One pass over it measures the trials for
+    several centres. `uniforms` has `POOL` numbers for each pass, and enough for one pass a centre.
     """
-    n_trials, size = uniforms.shape[1], len(weights)
-    nearest = np.empty(size, np.float32)
-    trials = np.empty(n_trials, np.int64)
-    positions = np.empty((n_trials, sample.shape[1]), np.float32)
-    distances = np.empty((n_trials, size), np.float32)
-    gains = np.empty(n_trials)
+    nearest = np.ones(len(weights), np.float32)
+    trials = np.empty(POOL, np.int64)
+    positions = np.empty((POOL, sample.shape[1]), np.float32)
+    distances = np.empty((POOL, len(weights)), np.float32)
     running = np.empty(len(sample))
-    for point in range(size):
-        nearest[point] = 1
-    for step in range(len(chosen)):
+    n_chosen = 0
+    for numbers in uniforms:
+        n_trials = min(POOL, 4 * (1 + n_chosen // 4))
         _run_up(weights, nearest, running)
         for trial in range(n_trials):
-            point = trials[trial] = _draw(weights, nearest, running, uniforms[step, trial])
+            point = trials[trial] = _draw(weights, nearest, running, numbers[trial])
             for column in range(sample.shape[1]):
                 positions[trial, column] = sample[point // BATCH, column, point % BATCH]
-        _try_positions(sample, weights, nearest, positions, distances, gains)
-        best = 0
-        for trial in range(n_trials if step else 0):
-            if gains[trial] > gains[best]:
-                best = trial
-        chosen[step] = trials[best]
-        for first in range(0, size, BATCH):
-            found = load(distances, best * size + first, BATCH)
-            store(nearest, first, minimum(found, load(nearest, first, BATCH)) if step else found)
+        _measure(sample, positions[:n_trials], distances)
+        least_gain = 0.0
+        for first in range(0, n_trials if n_chosen else 1, _TRIALS):
+            best, gain = _best_trial(weights, nearest, distances, first, _TRIALS if n_chosen else 1)
+            # These trials were drawn before the latest centres, which may have taken their ground.
+            if gain < least_gain:
+                continue
+            least_gain = max(least_gain, gain / 4)
+            for start in range(0, len(nearest), BATCH):
+                found = load(distances[best], start, BATCH)
+                store(nearest, start, minimum(found, load(nearest, start, BATCH)) if n_chosen else found)
+            chosen[n_chosen] = trials[best]
+            n_chosen += 1
+            if n_chosen == len(chosen):
+                return
+
+
+@inline
+def _best_trial(
+    weights: Floats, nearest: Floats, distances: Floats, first: int, count: int
+) -> tuple[int, float]:
+    """Which trial would lower the sample's objective most, and by how much."""
+    best, best_gain = first, 0.0
+    for trial in range(first, first + count):
+        gains = splat(np.float32(0), BATCH)
+        for start in range(0, len(nearest), BATCH):
+            saved = maximum(load(nearest, start, BATCH) - load(distances[trial], start, BATCH), 0)
+            gains += saved * load(weights, start, BATCH)
+        if total(gains) > best_gain:
+            best, best_gain = trial, total(gains)
+    return best, best_gain
 
 
 @inline
@@ -112,28 +134,21 @@ def _draw(weights: Floats, nearest: Floats, running: Floats, uniform: float) -> 
 
 
 @inline
-def _try_positions(
-    sample: Floats, weights: Floats, nearest: Floats, positions: Floats, distances: Floats, gains: Floats
-) -> None:
+def _measure(sample: Floats, positions: Floats, distances: Floats) -> None:
     n_batches, n_columns, _ = sample.shape
-    for trial in range(len(gains)):
-        gains[trial] = 0
     for batch in range(n_batches):
-        start = batch * BATCH
         for trial in range(0, len(positions), 4):
             first = second = third = fourth = splat(np.float32(0), BATCH)
             for column in range(n_columns):
                 values = load(sample, (batch * n_columns + column) * BATCH, BATCH)
-                first += _square(values - positions[trial, column])
-                second += _square(values - positions[trial + 1, column])
-                third += _square(values - positions[trial + 2, column])
-                fourth += _square(values - positions[trial + 3, column])
+                first = _add_square(first, values - positions[trial, column])
+                second = _add_square(second, values - positions[trial + 1, column])
+                third = _add_square(third, values - positions[trial + 2, column])
+                fourth = _add_square(fourth, values - positions[trial + 3, column])
             for offset, found in enumerate((first, second, third, fourth)):
-                store(distances, (trial + offset) * len(weights) + start, found)
-                saved = maximum(load(nearest, start, BATCH) - found, 0)
-                gains[trial + offset] += total(saved * load(weights, start, BATCH))
+                store(distances[trial + offset], batch * BATCH, found)
 
 
 @inline
-def _square(values: Floats) -> Floats:
-    return values * values
+def _add_square(sums: Lanes, gaps: Lanes) -> Lanes:
+    return multiply_add(gaps, gaps, sums)
