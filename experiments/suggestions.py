@@ -58,9 +58,8 @@ def main() -> None:
                 measure(team, one["points"][()].astype(np.float64), one["truth"][()], one.attrs["n_clusters"])
                 for one in group.values()
             ]
-            print(
-                f"| `{name}` ({len(group)}) | {' | '.join(f'{mean:.2f}' for mean in np.mean(scores, axis=0))} |"
-            )
+            means = " | ".join(f"{mean:.2f}" for mean in np.mean(scores, axis=0))
+            print(f"| `{name}` ({len(group)}) | {means} |")
 
 
 if __name__ == "__main__":

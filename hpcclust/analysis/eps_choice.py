@@ -1,19 +1,20 @@
 """Proposing DBSCAN's eps: try a ladder of values, and take the one whose clusters are most worth having."""
 
 import math
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpcclust.algorithms.dbscan import DbscanParams, dbscan
 from hpcclust.algorithms.matrix import DistanceMatrix
-from hpcclust.algorithms.metrics import EARTH_RADIUS_KM, Metric
+from hpcclust.algorithms.metrics import EARTH_RADIUS_KM, Embedding, Metric
 from hpcclust.algorithms.neighbors import nearest_neighbors
 from hpcclust.analysis.agreement import entropy
 from hpcclust.analysis.geometry import Geometry
 from hpcclust.analysis.matrix_reading import submatrix
 from hpcclust.analysis.sampling import cluster_sizes, sample_rows
-from hpcclust.arrays import Floats
+from hpcclust.arrays import Floats, Ints
 from hpcclust.parallel.team import Team
 
 _ROWS_BY_COLUMNS = {3: 300_000, 8: 50_000, 16: 10_000}
@@ -21,6 +22,7 @@ _FEWEST_ROWS = 5_000
 """A ladder on so many rows of so many columns takes seconds."""
 _FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 5, 100
 _MOST_RUNGS = 40
+_AS_GOOD = 0.99
 
 
 class Rung(NamedTuple):
@@ -78,38 +80,58 @@ def choose_eps(
     min_samples = min_samples or max(1, round(float(f"{usual * mean_weight * n_rows / size:.2g}")))
     in_sample = min(min_samples, math.ceil(max(min_samples * size / n_rows, _FEWEST_NEIGHBORS * mean_weight)))
     size = round(n_rows * in_sample / min_samples)
+    if is_matrix and size > 2 * _FEWEST_ROWS:  # Such a sample might not fit in memory, but the file streams.
+        size, in_sample = n_rows, min_samples
     picks = sample_rows(team, n_local, size, seed)
     if is_matrix:
         rows = team.concatenate(picks + team.sum_before(n_local))
-        table = submatrix(data, rows, rows)
-        sample: Any = DistanceMatrix(table)
+        sample: Any = DistanceMatrix(data if size == n_rows else submatrix(data, rows, rows))
     else:
+        Embedding(team, metric, data).coordinates(data)  # Names a row that the metric cannot take.
         sample, weights = data[picks], None if weights is None else weights[picks]
 
-    unit = EARTH_RADIUS_KM if metric.name == "haversine" else 1.0
     k = min(max(2, round(in_sample / mean_weight) - 1), size - 1)
     reaches, dimension = _survey(team, sample, metric, k, size)
-    eps = float(np.quantile(reaches, 0.2))
-    if not eps:
-        eps = _spacing(table[:1000, :1000] if is_matrix else _some_distances(team, sample, metric)) / 2
-    if not eps:
+    lowest = float(np.quantile(reaches, 0.2)) or _spacing(team, data, n_local, metric) / 2
+    if not lowest:
         return None
+    unit = EARTH_RADIUS_KM if metric.name == "haversine" else 1.0
     # Each rung widens a neighbourhood's volume by about a quarter.
-    values = (eps * unit * 2 ** (rung / (3 * dimension)) for rung in range(_MOST_RUNGS))
+    values = (lowest * unit * 2 ** (rung / (3 * dimension)) for rung in range(_MOST_RUNGS))
+    ladder = _climb(
+        team,
+        dict.fromkeys(float(f"{value:.3g}") for value in values),
+        lambda eps: dbscan(team, sample, DbscanParams(eps / unit, in_sample, metric), weights).labels,
+    )
+    return EpsChoice(min_samples, _best(ladder), ladder, reaches * unit, size < n_rows)
+
+
+def _climb(team: Team, values: Iterable[float], cluster: Callable[[float], Ints]) -> list[Rung]:
+    """Try rising values until one cluster holds nearly all. Collective."""
     ladder: list[Rung] = []
-    before = np.empty(0, bool)
-    for eps in dict.fromkeys(float(f"{value:.3g}") for value in values):
-        labels = dbscan(team, sample, DbscanParams(eps / unit, in_sample, metric), weights).labels
+    clustered = np.empty(0, bool)
+    for eps in values:
+        labels = cluster(eps)
         sizes, n_noise = cluster_sizes(team, labels)
         if ladder:
-            loss = ladder[-1].entropy - entropy(cluster_sizes(team, labels[before])[0])
+            loss = ladder[-1].entropy - entropy(cluster_sizes(team, labels[clustered])[0])
             ladder[-1] = ladder[-1]._replace(loss=max(0, loss))
-        ladder.append(Rung(eps, len(sizes), n_noise / size, int(sizes.max(initial=0)) / size, entropy(sizes)))
-        before = labels >= 0
+        n_rows, clustered = int(sizes.sum()) + n_noise, labels >= 0
+        ladder.append(
+            Rung(eps, len(sizes), n_noise / n_rows, int(sizes.max(initial=0)) / n_rows, entropy(sizes))
+        )
         if ladder[-1].largest > 0.99:
             break
-    best = max(ladder, key=lambda rung: (rung.merit, -rung.noise))
-    return EpsChoice(min_samples, best, ladder, reaches * unit, size < n_rows)
+    return ladder
+
+
+def _best(ladder: list[Rung]) -> Rung:
+    """The middle of the rungs that are about as good as the best: the ends of a plateau are fragile."""
+    top = max(ladder, key=lambda rung: (rung.merit, -rung.noise))
+    if not top.merit:
+        return top
+    plateau = [rung for rung in ladder if rung.merit >= _AS_GOOD * top.merit]
+    return plateau[len(plateau) // 2]
 
 
 def _survey(team: Team, sample: Any, metric: Metric, k: int, size: int) -> tuple[Floats, float]:
@@ -123,13 +145,15 @@ def _survey(team: Team, sample: Any, metric: Metric, k: int, size: int) -> tuple
     return np.sort(outer), float(np.clip(math.log(k / (k // 2)) / max(growth, 1e-9), 2, 30))
 
 
-def _some_distances(team: Team, points: Floats, metric: Metric) -> Floats:
-    geometry = Geometry(points.shape[1], metric.name, metric.period)
-    some = geometry.embed(team.concatenate(points[sample_rows(team, len(points), 1000)]))
-    return geometry.distances(geometry.table(some, some))
-
-
-def _spacing(distances: Floats) -> float:
-    """The usual distance from a pile of equal points to the next one; 0 if there is one pile."""
+def _spacing(team: Team, data: Any, n_local: int, metric: Metric) -> float:
+    """The usual distance from a pile of equal points to the next one; 0 if there is one pile. Collective."""
+    picks = sample_rows(team, n_local, 1000)
+    if metric.name == "precomputed":
+        rows = team.concatenate(picks + team.sum_before(n_local))
+        distances = submatrix(data, rows, rows)
+    else:
+        geometry = Geometry(data.shape[1], metric.name, metric.period)
+        some = geometry.embed(team.concatenate(data[picks]))
+        distances = geometry.distances(geometry.table(some, some))
     nearest = distances.min(axis=1, where=distances > 0, initial=np.inf)
     return float(np.median(nearest)) if np.isfinite(nearest).all() else 0.0

@@ -84,9 +84,9 @@ def _read_like(team: "Team", model: "Result", spec: "InputSpec") -> "Block":
         by_name = replace(spec, columns=tuple(source.columns))
         table = inspect_tables(team, by_name)[0]
         n_columns = sum(column.left_out != BESIDE for column in table.columns)
-        same_layout = n_columns > width and n_columns - width - len(source.left_out) in (
-            0,
-            bool(source.spec.weights),
+        n_spare = n_columns - width - len(source.left_out)
+        same_layout = n_spare in (0, bool(source.spec.weights)) and all(
+            name.isdigit() and int(name) < n_columns for name in source.columns
         )
         if table.named == source.named and (table.named or same_layout):
             spec = by_name

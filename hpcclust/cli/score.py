@@ -64,7 +64,8 @@ def run(team: "Team", args: Namespace) -> None:
     try:
         _rate(team, result, labels, args, scores)
     except InputError as error:
-        if "ari" not in scores or args.input:
+        # Labels from a file of their own can be compared even if the input is gone.
+        if args.input or not Path(args.truth or "").is_file():
             raise
         scores["notes"].append(f"There are no scores that need the input, because {error}.")
     if team.rank == 0:
@@ -95,7 +96,7 @@ def _compare(team: "Team", result: "Result", labels: "Ints", args: Namespace, sc
 def _find_truth(result: "Result", args: Namespace) -> tuple["InputSpec", str | None]:
     from hpcclust.io.formats import file_format
     from hpcclust.io.hdf5 import open_hdf5
-    from hpcclust.io.reread import check_unchanged, find_input
+    from hpcclust.io.reread import find_input
     from hpcclust.io.spec import InputSpec
 
     column, path = args.truth_column, Path(args.truth or "")
@@ -106,7 +107,6 @@ def _find_truth(result: "Result", args: Namespace) -> tuple["InputSpec", str | N
             raise InputError(f"cannot read {path}: No such file or directory")
         if result.source.spec.matrix:
             raise InputError("a distance matrix has no column of labels; give --truth a file")
-        check_unchanged(result, args.input)
         return find_input(result, args.input), column or args.truth
     if file_format(path) == "hdf5":
         with open_hdf5(path) as file:

@@ -16,6 +16,8 @@ from hpcclust.parallel.team import Team
 
 Params = TypeVar("Params")
 
+_PER_RANK = ("n_jobs", "verbose")
+
 
 class Clusterer(ClusterMixin, BaseEstimator):
     labels_: Ints
@@ -43,7 +45,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
             return Arguments(rows, as_weights(sample_weight, n_rows), make_params(rows))
 
         def settings() -> dict[str, Any]:
-            shared = {name: value for name, value in self.get_params().items() if name != "n_jobs"}
+            shared = {name: value for name, value in self.get_params().items() if name not in _PER_RANK}
             if hasattr(self, "feature_names_in_"):
                 shared["the column names"] = self.feature_names_in_
             return shared

@@ -1,7 +1,7 @@
 """HCM as a scikit-learn estimator."""
 
 import warnings
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +26,8 @@ class HCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     ----------
     n_clusters : int
     init : "k-means++", "random", array of shape (n_clusters, n_features), or callable
-        A callable gets (X, n_clusters, random_state=) and returns the centres for a single run.
+        A callable gets (X, n_clusters, random_state=) and returns the centres for a single run; under
+        `comm`, rank 0's are used.
     n_init : int or "auto"
         Seedings to run, of which the best is kept. "auto" is 10 for "random" and otherwise 1.
     max_iter : int
@@ -131,7 +132,7 @@ class HCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
 
     def transform(self, X: Any) -> Floats:
         """The distance from each row to each centre, in X's own precision."""
-        check_is_fitted(self)
+        check_is_fitted(self, "cluster_centers_")
         points = self._rows(X, reset=False)
         distances = np.empty((len(points), len(self.cluster_centers_)), points.dtype)
         # Centred and in float64, the expanded square keeps its digits far from the origin.
@@ -149,7 +150,7 @@ class HCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return distances
 
     def _assign(self, X: Any, sample_weight: ArrayLike | None, comm: Any) -> tuple[Ints, float]:
-        check_is_fitted(self)
+        check_is_fitted(self, "cluster_centers_")
 
         def prepare() -> Arguments[None]:
             points = self._rows(X, reset=False)
@@ -170,4 +171,5 @@ class HCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return HcmParams(self.n_clusters, init, n_init, self.max_iter, self.tol, self.target_objective, seed)
 
 
-KMeans: TypeAlias = HCM
+class KMeans(HCM):
+    """`HCM` under scikit-learn's name, which a pipeline's step and the output columns then take too."""

@@ -71,7 +71,9 @@ def save_figure(figure: Figure, target: Path | IO[Any], file_format: str) -> Non
 def add_heading(axes: Axes, title: str, subtitle: str) -> None:
     """A bold line above the axes, and a quiet one below it."""
     axes.set_title(title, pad=22, fontsize=12)
-    axes.annotate(subtitle, (0, 1), (0, 7), "axes fraction", "offset points", color=MUTED, fontsize=9)
+    axes.annotate(
+        shorten(subtitle, 140), (0, 1), (0, 7), "axes fraction", "offset points", color=MUTED, fontsize=9
+    )
 
 
 def shorten(name: str, most: int = 60) -> str:

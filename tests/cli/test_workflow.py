@@ -161,6 +161,45 @@ def test_mistakes_are_named(folder, monkeypatch, command, message):
         run(*command.split())
 
 
+@pytest.mark.parametrize(
+    ("order", "options", "new_order"),
+    [
+        ([2, 1, 0], "--columns 2,1,0", [2, 1, 0]),
+        ([3, 0, 1, 2], "--weights 0", [3, 0, 1, 2]),
+        ([3, 0, 1, 2], "--weights 0", [0, 1, 2]),
+        ([0, 3, 1, 2], "--columns 0,2,3", [0, 1, 2]),
+    ],
+)
+def test_predict_takes_the_same_columns_of_files_without_names(
+    tmp_path, monkeypatch, order, options, new_order
+):
+    monkeypatch.chdir(tmp_path)
+    table = np.column_stack([POINTS, np.ones(300)])
+    np.save("old.npy", table[:, order])
+    np.save("new.npy", table[:, new_order])
+    run("hcm", "old.npy", "-k", 3, *options.split(), "-o", "old.h5")
+    run("predict", "old.h5", "new.npy", "-o", "new.h5")
+    np.testing.assert_array_equal(load_result("new.h5").labels, load_result("old.h5").labels)
+
+
+def test_score_needs_the_input_unchanged_unless_the_truth_is_elsewhere(folder, tmp_path):
+    source, result = shutil.copy(folder / "table.csv", tmp_path), tmp_path / "result.h5"
+    run("hcm", source, *READ.split()[1:], "-k", 3, "-o", result)
+    pd.read_csv(source)[::-1].to_csv(source, index=False)
+    with pytest.raises(InputError, match="has changed"):
+        run("score", result, "--truth", "kind")
+    scores = json.loads(run("score", result, "--truth", result, "--json"))
+    assert (scores["ari"], "silhouette" in scores) == (1, False)
+
+
+def test_suggest_names_a_bad_row_that_its_sample_might_miss(tmp_path):
+    points = np.ones((30_000, 20))
+    points[29_000] = 0
+    np.save(tmp_path / "points.npy", points)
+    with pytest.raises(InputError, match=r"row 29000 .* all zeros"):
+        run("suggest", tmp_path / "points.npy", "--metric", "cosine")
+
+
 def test_other_kinds_of_plot_get_names_of_their_own(folder):
     run("plot", folder / "hcm.h5", "--kind", "convergence")
     run("plot", folder / "chameleon.h5", "--kind", "dendrogram")

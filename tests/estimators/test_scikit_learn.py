@@ -102,11 +102,11 @@ def test_dbscan_takes_a_period_and_a_condensed_matrix():
 
 def test_works_in_a_pipeline_and_a_search_and_survives_pickling():
     frame = pd.DataFrame(POINTS, columns=["a", "b", "c"])
-    pipeline = make_pipeline(StandardScaler(), HCM(4, random_state=0)).set_output(transform="pandas")
+    pipeline = make_pipeline(StandardScaler(), KMeans(4, random_state=0)).set_output(transform="pandas")
     fitted = pickle.loads(pickle.dumps(clone(pipeline).fit(frame)))
     assert len(set(zip(fitted.predict(frame), TRUTH, strict=True))) <= 6
-    assert list(fitted.transform(frame).columns) == ["hcm0", "hcm1", "hcm2", "hcm3"]
-    assert GridSearchCV(pipeline, {"hcm__n_clusters": [1, 4]}, cv=2).fit(frame).best_index_ == 1
+    assert list(fitted.transform(frame).columns) == [f"kmeans{label}" for label in range(4)]
+    assert GridSearchCV(pipeline, {"kmeans__n_clusters": [1, 4]}, cv=2).fit(frame).best_index_ == 1
     with pytest.raises(ValueError, match="same order"):
         HCM(2).fit(frame).predict(frame[["b", "a", "c"]])
 

@@ -15,7 +15,7 @@ class Pieces:
 
     def __init__(self, labels: Ints, core: Bools) -> None:
         self._labels, self._core = labels, core
-        self._piece: Ints = np.arange(len(labels))
+        self._piece: Ints = np.arange(len(labels), dtype=np.int32 if len(labels) < 2**31 else np.int64)
         self._links: list[Ints] = []
         self._n_links = 0
 
@@ -33,7 +33,7 @@ class Pieces:
         new = first != second
         self._links.append(np.stack([first[new], second[new]]))
         self._n_links += self._links[-1].shape[1]
-        if self._n_links > 2 * len(self._piece):
+        if self._n_links > len(self._piece):
             self.numbers()
 
     def numbers(self) -> Ints:
