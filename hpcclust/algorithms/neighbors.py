@@ -12,7 +12,7 @@ from hpcclust.errors import InputError
 from hpcclust.kernels.spatial.distances import WIDTH, Space
 from hpcclust.kernels.spatial.nearest import NOT_FOUND, Lists, search_nearest
 from hpcclust.kernels.spatial.tree import Packets, make_stack
-from hpcclust.parallel.exchange import Exchange
+from hpcclust.parallel.exchange import Exchange, unsort
 from hpcclust.parallel.halo import visits
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.team import Team
@@ -83,15 +83,12 @@ class NeighborIndex:
         _check_count(k, int(self.edges[-1]))
         region, coordinates = self._region, self._embedding.coordinates(queries)
         # A rank without points has no place in the tree of parts to start from.
-        hosts = region.part_ranks.take(
-            np.searchsorted(region.part_ranks, region.owners(coordinates)), mode="clip"
-        )
+        with_points = np.flatnonzero(np.diff(self.edges))
+        hosts = with_points.take(np.searchsorted(with_points, region.owners(coordinates)), mode="clip")
         exchange = Exchange(self._team, hosts)
         packets, order = pack_visitors(self._team.threads, region.tree, exchange.send(coordinates))
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
         found = search(region, self._embedding.space, packets, k, np.inf)
-        distances, positions = (exchange.reply(values.take(places, axis=0)) for values in found)
+        distances, positions = (exchange.reply(unsort(values, order)) for values in found)
         return Neighbors(self._metric.from_norm(distances), positions)
 
 

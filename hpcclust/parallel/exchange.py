@@ -15,35 +15,37 @@ class Exchange:
 
     def __init__(self, team: Team, destinations: Ints, picks: Ints | None = None) -> None:
         self._team = team
-        # NumPy sorts 16-bit keys by radix, in linear time.
-        keys = destinations.astype(np.uint16 if team.size <= 1 << 16 else np.int64, copy=False)
+        # NumPy sorts keys of up to 16 bits by radix, in linear time.
+        keys = destinations.astype(np.min_scalar_type(team.size), copy=False)
         self._order = np.argsort(keys, kind="stable")
         self._picks = self._order if picks is None else picks[self._order]
-        self.sent_counts = np.bincount(keys, minlength=team.size)
+        ranks = np.arange(team.size + 1, dtype=keys.dtype)
+        self.sent_counts = np.diff(np.searchsorted(keys, ranks, sorter=self._order))
         self.received_counts = team.transpose(self.sent_counts)
         self.n_received = int(self.received_counts.sum())
 
     def send(self, rows: Array) -> Array:
         """The rows that all ranks planned for this one."""
-        return self._move(rows.take(self._picks, axis=0), self.sent_counts, self.received_counts)
+        received = np.empty((self.n_received, *rows.shape[1:]), rows.dtype)
+        incoming, picks = by_rank(received, self.received_counts), by_rank(self._picks, self.sent_counts)
+        if (rank := self._team.rank) in picks:  # The rows that stay are copied only once.
+            rows.take(picks.pop(rank), axis=0, out=incoming.pop(rank), mode="clip")
+        self._team.transfer({rank: rows.take(some, axis=0) for rank, some in picks.items()}, incoming)
+        return received
 
     def origins(self, first_row: int) -> Ints:
         """The global row of each row received, where this rank's rows start at `first_row`."""
-        return self._move(self._picks + first_row, self.sent_counts, self.received_counts)
+        received = np.empty(self.n_received, np.int64)
+        outgoing = by_rank(self._picks + first_row, self.sent_counts)
+        self._team.transfer(outgoing, by_rank(received, self.received_counts))
+        return received
 
     def reply(self, answers: Array) -> Array:
         """Return one answer for each row received; the answers arrive in the order of `destinations`."""
-        grouped = self._move(np.ascontiguousarray(answers), self.received_counts, self.sent_counts)
-        ordered = np.empty_like(grouped)
-        ordered[self._order] = grouped
-        return ordered
-
-    def _move(self, rows: Array, sent_counts: Ints, received_counts: Ints) -> Array:
-        if self._team.size == 1:
-            return rows
-        received = np.empty((received_counts.sum(), *rows.shape[1:]), rows.dtype)
-        self._team.transfer(_by_rank(rows, sent_counts), _by_rank(received, received_counts))
-        return received
+        grouped = np.empty((len(self._order), *answers.shape[1:]), answers.dtype)
+        outgoing = by_rank(np.ascontiguousarray(answers), self.received_counts)
+        self._team.transfer(outgoing, by_rank(grouped, self.sent_counts))
+        return unsort(grouped, self._order)
 
 
 class Lookup:
@@ -62,6 +64,16 @@ class Lookup:
         return self.exchange.reply(block.take(self.asked, axis=0))
 
 
-def _by_rank(rows: Array, counts: Ints) -> dict[int, Array]:
+def by_rank(rows: Array, counts: Ints) -> dict[int, Array]:
+    """Views of the consecutive runs of rows that belong to each rank, leaving out empty ones."""
     stops = np.cumsum(counts)
     return {int(rank): rows[stops[rank] - counts[rank] : stops[rank]] for rank in np.flatnonzero(counts)}
+
+
+def unsort(rows: Array, order: Ints) -> Array:
+    """The array whose rows at `order` are `rows`."""
+    if rows.ndim > 1:  # Whole rows are gathered several times faster than they are scattered.
+        return rows.take(unsort(np.arange(len(order)), order), axis=0)
+    unsorted = np.empty_like(rows)
+    unsorted[order] = rows
+    return unsorted

@@ -1,6 +1,6 @@
 """The halo: points that reach into other ranks' parts visit them, ask there, and get answers back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from hpcclust.arrays import Array, Bools, Floats, Ints
 from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space
 from hpcclust.kernels.spatial.parts import reach_parts
 from hpcclust.kernels.spatial.tree import Packets, make_stack
-from hpcclust.parallel.exchange import Exchange
+from hpcclust.parallel.exchange import Exchange, by_rank, unsort
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.tree_building import pack_visitors, padded
 
@@ -38,15 +38,11 @@ class Visit:
 
     def answer(self, answers: Array) -> Array:
         """Send back an answer for each visitor's place; returns one for each of `places`. Collective."""
-        arrived = np.empty_like(answers[: self.n_visitors])
-        arrived[self._order] = answers[: self.n_visitors]
-        return self._exchange.reply(arrived)
+        return self._exchange.reply(unsort(answers[: self.n_visitors], self._order))
 
-    def by_host(self) -> Iterator[slice]:
-        """The runs of `places` that went to one rank; no query is twice in a run."""
-        stops = np.cumsum(self._exchange.sent_counts)
-        for rank in np.flatnonzero(self._exchange.sent_counts):
-            yield slice(stops[rank] - self._exchange.sent_counts[rank], stops[rank])
+    def by_host(self) -> Iterable[Ints]:
+        """For each rank that was visited, its indices into `places`; no query is twice among them."""
+        return by_rank(np.arange(len(self.places)), self._exchange.sent_counts).values()
 
 
 def same_limits(region: Region, ball: Ball) -> Floats:
@@ -65,20 +61,18 @@ def visits(
     team, parts = region.team, region.parts
     if parts is None:
         return
-    wanted = np.ones(len(region.part_ranks), bool) if hosts is None else hosts[region.part_ranks]
-    own_node = 2 * int(np.searchsorted(region.part_ranks, team.rank))
+    wanted = np.ones(team.size, bool) if hosts is None else hosts
 
     def reach(some: Packets, counts: Ints, places: Ints) -> Ints:
         if region.n_owned:
-            reach_parts(some, limits, parts, own_node, wanted, space, counts, places, make_stack(parts))
+            reach_parts(some, limits, parts, wanted, space, counts, places, make_stack(parts.tree))
         return counts
 
     def count(some: Packets) -> Ints:
-        return reach(some, np.zeros(len(wanted), np.int64), np.empty(0, np.int64))
+        return reach(some, np.zeros(team.size, np.int64), np.empty(0, np.int64))
 
-    counts, by_rank = count(packets), np.zeros(team.size, np.int64)
-    by_rank[region.part_ranks] = counts
-    busiest = int(team.max(max(counts.sum(), team.transpose(by_rank).sum())))
+    counts = count(packets)
+    busiest = int(team.max(max(counts.sum(), team.transpose(counts).sum())))
     n_rounds = -(-busiest // max(SMALLEST_ROUND, int(region.edges[-1]) // (4 * team.size)))
     for index in range(n_rounds):
         # Every n-th packet makes an even slice of the traffic to each host.
@@ -86,7 +80,7 @@ def visits(
         counts = count(some) if n_rounds > 1 else counts
         places = np.empty(counts.sum(), np.int64)
         reach(some, np.cumsum(counts) - counts, places)
-        exchange = Exchange(team, np.repeat(region.part_ranks, counts))
+        exchange = Exchange(team, np.repeat(np.arange(team.size), counts))
         arrived = exchange.send(packets.columns.T[places])
         team.meter.hold(region.n_owned + len(arrived))
         yield Visit(places, *pack_visitors(team.threads, region.tree, arrived), exchange)

@@ -6,11 +6,10 @@ import numpy as np
 
 from hpcclust.arrays import Array, Ints, Points
 from hpcclust.errors import InputError
-from hpcclust.kernels.spatial.tree import Tree
-from hpcclust.parallel.exchange import Exchange, Lookup
-from hpcclust.parallel.split import choose_planes, cut_levels, owners
+from hpcclust.parallel.exchange import Exchange, Lookup, unsort
+from hpcclust.parallel.split import choose_planes, owners, share_parts
 from hpcclust.parallel.team import Team
-from hpcclust.parallel.tree_building import build_tree, join_tree, to_columns
+from hpcclust.parallel.tree_building import build_tree
 
 MOST_POINTS_PER_RANK = 1 << 30
 
@@ -38,9 +37,7 @@ class Region:
             raise InputError(f"one rank would hold {most:,} points, above 2^30; use more ranks")
         team.meter.hold(self.n_owned)
         self.tree = build_tree(team.threads, _read_only(points))
-        self.part_ranks = np.flatnonzero(np.diff(self.edges))
-        """The ranks that own points, which are the leaves of `parts`."""
-        self.parts = self._tree_of_parts() if len(self.part_ranks) > 1 else None
+        self.parts = share_parts(team, self.tree, np.flatnonzero(np.diff(self.edges)))
 
     def owners(self, points: Points) -> Ints:
         """The rank in whose part each point lies. Not collective."""
@@ -76,8 +73,7 @@ class Region:
 
     def restore(self, values: Array) -> Array:
         """From one value for each place to one for each input row."""
-        places = np.empty(self.n_owned, np.intp)
-        places[self.tree.order[: self.n_owned]] = np.arange(self.n_owned)
+        places = unsort(np.arange(self.n_owned), self.tree.order[: self.n_owned])
         arrived = np.empty_like(values)
 
         def gather(start: int, stop: int) -> None:
@@ -89,15 +85,6 @@ class Region:
     def send_back(self, arrived: Array) -> Array:
         """From one value for each owned point, in the order of arrival, to one for each input row."""
         return self._exchange.reply(arrived) if self._exchange else arrived
-
-    def _tree_of_parts(self) -> Tree:
-        box = self.tree.boxes[self.tree.root].T
-        corners = self.team.concatenate(box if self.n_owned else box[:0])
-        levels = np.minimum.reduceat(
-            cut_levels(self.team.size)[1 : self.part_ranks[-1] + 1], self.part_ranks[:-1]
-        )
-        leaf_edges = np.arange(0, len(corners) + 1, 2)
-        return join_tree(self.team.threads, to_columns(corners), self.tree.order, leaf_edges, levels)
 
 
 def _read_only(points: Points) -> Points:

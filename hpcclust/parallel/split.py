@@ -3,8 +3,10 @@
 import numpy as np
 
 from hpcclust.arrays import Floats, Ints, Points
-from hpcclust.kernels.spatial.parts import Planes, assign_parts
+from hpcclust.kernels.spatial.parts import Parts, Planes, assign_parts
+from hpcclust.kernels.spatial.tree import Tree
 from hpcclust.parallel.team import Team
+from hpcclust.parallel.tree_building import join_tree, to_columns
 
 _SAMPLES_PER_RANK = 256
 _FEWEST_SAMPLES = 8192
@@ -54,7 +56,27 @@ def _spread(sample: Floats) -> Floats:
     return ordered[-1 - len(sample) // 5] - ordered[len(sample) // 5]
 
 
-def cut_levels(n_ranks: int) -> Ints:
+def owners(team: Team, planes: Planes, points: Points, first_row: int) -> Ints:
+    """The rank in whose part each point lies. Not collective."""
+    ranks = np.empty(len(points), np.uint32)
+    team.threads.run(assign_parts, len(points), points, first_row, planes, ranks, grain=1 << 16)
+    return ranks
+
+
+def share_parts(team: Team, tree: Tree, ranks: Ints) -> Parts | None:
+    """The boxes of the `ranks` that own points, joined as the planes part them; None for one. Collective."""
+    if len(ranks) < 2:
+        return None
+    box = tree.boxes[tree.root].T
+    corners = team.concatenate(box if team.rank in ranks else box[:0])
+    levels = np.minimum.reduceat(_plane_levels(team.size)[1 : ranks[-1] + 1], ranks[:-1])
+    joined = join_tree(
+        team.threads, to_columns(corners), tree.order, np.arange(0, len(corners) + 1, 2), levels
+    )
+    return Parts(joined, ranks, 2 * int(np.searchsorted(ranks, team.rank)))
+
+
+def _plane_levels(n_ranks: int) -> Ints:
     """At each rank from 1, the depth of the plane between it and the rank before."""
     levels = np.zeros(n_ranks, np.uint32)
     ranges = [(0, n_ranks, 1)]
@@ -64,10 +86,3 @@ def cut_levels(n_ranks: int) -> Ints:
             levels[middle] = depth
             ranges += [(low, middle, depth + 1), (middle, high, depth + 1)]
     return levels
-
-
-def owners(team: Team, planes: Planes, points: Points, first_row: int) -> Ints:
-    """The rank in whose part each point lies. Not collective."""
-    ranks = np.empty(len(points), np.int32)
-    team.threads.run(assign_parts, len(points), points, first_row, planes, ranks, grain=1 << 16)
-    return ranks

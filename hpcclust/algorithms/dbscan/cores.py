@@ -13,7 +13,6 @@ from hpcclust.parallel.halo import same_limits, visits
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.tree_building import LEAF_GRAIN, leaf_packets
 
-
 _MOST_CONTACTS = 22
 
 
@@ -38,9 +37,16 @@ def find_cores(
         unrecorded = np.empty_like(packets.lanes)
 
         def count_some(first: int, last: int) -> Ints:
-            words = np.empty(words_per_point * int(np.bitwise_count(packets.lanes[first:last]).sum()), np.int64)
-            scratch = Contacts(words, unrecorded, np.empty((WIDTH, _MOST_CONTACTS + 2), np.int64)), make_stack(tree)
-            return words[: count_neighbors(first, last, packets, tree, space, ball, weights, missing, *scratch)]
+            words = np.empty(
+                words_per_point * int(np.bitwise_count(packets.lanes[first:last]).sum()), np.int64
+            )
+            scratch = (
+                Contacts(words, unrecorded, np.empty((WIDTH, _MOST_CONTACTS + 2), np.int64)),
+                make_stack(tree),
+            )
+            return words[
+                : count_neighbors(first, last, packets, tree, space, ball, weights, missing, *scratch)
+            ]
 
         return threads.run(count_some, len(packets.starts), grain=LEAF_GRAIN), unrecorded
 
@@ -73,7 +79,8 @@ def find_cores(
 
 def _weigh(region: Region, min_samples: int, given: Floats | None) -> Weights:
     of_points, needed = count_weights(None if given is None else region.distribute(given), min_samples)
-    weights = Weights(of_points, np.empty(len(region.tree.links), np.int64), needed)
+    points_needed = needed / max(of_points.mean() if len(of_points) else 1.0, 1.0)
+    weights = Weights(of_points, np.empty(len(region.tree.links), np.int64), needed, points_needed)
     weigh_leaves(region.tree, weights)
     sum_upward(region.tree, weights.of_nodes, needed)
     return weights

@@ -1,12 +1,11 @@
 """PDBSCAN: each rank clusters its own part of space, and the halo settles what crosses the borders."""
 
-import numpy as np
-
 from hpcclust.algorithms.dbscan.cores import find_cores
 from hpcclust.algorithms.dbscan.definition import DbscanParams, DbscanResult
 from hpcclust.algorithms.dbscan.from_matrix import dbscan_from_matrix
-from hpcclust.algorithms.dbscan.labels import attach_borders, label_cores
-from hpcclust.algorithms.dbscan.sets import link_locally, merge_across_ranks
+from hpcclust.algorithms.dbscan.labels import label_points
+from hpcclust.algorithms.dbscan.merging import merge_across_ranks
+from hpcclust.algorithms.dbscan.sets import link_locally
 from hpcclust.algorithms.matrix import DistanceMatrix
 from hpcclust.algorithms.metrics import Embedding
 from hpcclust.arrays import Floats, Points
@@ -37,9 +36,5 @@ def dbscan(
     with team.phase("merge"):
         clusters = number_in_order(team, merge_across_ranks(region, space, ball, sets))
     with team.phase("label"):
-        n_clusters = int(clusters.edges[-1])
-        codes = label_cores(region, sets, clusters.numbers, n_clusters)
-        attach_borders(region, space, ball, density, codes)
-        codes = region.send_back(codes)
-        core = np.bitwise_and(codes, 1, dtype=np.int8, casting="unsafe").view(bool)
-        return DbscanResult(np.right_shift(codes, 1, out=codes), core, n_clusters)
+        labels, core = label_points(region, space, ball, density, sets, clusters)
+    return DbscanResult(labels, core, int(clusters.edges[-1]))

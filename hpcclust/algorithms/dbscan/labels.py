@@ -4,38 +4,44 @@ A point's code is twice its label, plus 1 for a core point, so that one array ma
 Codes are in the order in which the owned points arrived.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hpcclust.algorithms.dbscan.cores import Density
-from hpcclust.kernels.spatial.density import attach_to_contacts
 from hpcclust.algorithms.dbscan.definition import NOISE
 from hpcclust.algorithms.dbscan.sets import LocalSets
 from hpcclust.algorithms.neighbors import search
-from hpcclust.arrays import Ints
+from hpcclust.arrays import Bools, Ints
 from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space
-from hpcclust.kernels.spatial.linking import spread_codes
+from hpcclust.kernels.spatial.labelling import attach_to_contacts, spread_codes
 from hpcclust.kernels.spatial.nearest import NOT_FOUND
+from hpcclust.parallel.components import Numbering
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.tree_building import make_columns, pack_runs, places_of
 
 
-def label_cores(region: Region, sets: LocalSets, clusters: Ints, n_clusters: int) -> Ints:
-    """Codes in which each core point has its set's cluster and every other point is noise."""
-    dtype = np.int32 if n_clusters < 1 << 30 else np.int64
+def label_points(
+    region: Region, space: Space, ball: Ball, density: Density, sets: LocalSets, clusters: Numbering
+) -> tuple[Ints, Bools]:
+    """The labels of this rank's input rows, and which of them are core points. Collective."""
+    tree, threads = region.tree, region.team.threads
+    dtype: Any = np.int32 if clusters.edges[-1] < 1 << 30 else np.int64
     root_codes, codes = np.empty(region.n_owned, dtype), np.full(region.n_owned, 2 * NOISE, dtype)
-    root_codes[sets.roots] = 2 * clusters + 1
-    region.team.threads.run(
-        spread_codes, len(sets.packets.starts), region.tree, sets.cores, root_codes, codes
+    root_codes[sets.roots] = 2 * clusters.numbers + 1
+    threads.run(spread_codes, len(sets.packets.starts), tree, sets.cores, root_codes, codes)
+    threads.map(
+        lambda words: attach_to_contacts(words, tree, space, sets.cores, root_codes, codes), density.contacts
     )
-    return codes
+    if region.team.any(density.unsettled.any()):
+        _attach_by_search(region, space, ball, density, codes)
+    codes = region.send_back(codes)
+    core = np.bitwise_and(codes, 1, dtype=np.int8, casting="unsafe").view(bool)
+    return np.right_shift(codes, 1, out=codes), core
 
 
-def attach_borders(region: Region, space: Space, ball: Ball, density: Density, codes: Ints) -> None:
-    """Give each other point with a core point in its ball the cluster of the nearest. Collective."""
-    tree, (core_masks, contacts, unsettled) = region.tree, density
-    region.team.threads.map(lambda words: attach_to_contacts(words, tree, space, core_masks, codes), contacts)
-    if not region.team.any(unsettled.any()):
-        return
+def _attach_by_search(region: Region, space: Space, ball: Ball, density: Density, codes: Ints) -> None:
+    tree, (core_masks, _, unsettled) = region.tree, density
     sizes = np.diff(tree.leaf_edges)
     counts = np.where(sizes > WIDTH, sizes * unsettled, np.bitwise_count(unsettled))
     places = places_of(tree, unsettled, counts)

@@ -6,13 +6,11 @@ import numpy as np
 
 from hpcclust.arrays import Ints
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, maximum, minimum, where
+from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, maximum, minimum
 from hpcclust.kernels.spatial.distances import (
     WIDTH,
     Ball,
     Space,
-    distance,
-    screen_box,
     screen_far_corner,
     take_four,
     within_four,
@@ -26,6 +24,7 @@ from hpcclust.kernels.spatial.tree import (
     leaf_lanes,
     leaf_span,
     next_node,
+    prune,
     start_walk,
 )
 
@@ -37,6 +36,8 @@ class Weights(NamedTuple):
     """In tree order; empty if each point weighs 1."""
     of_nodes: Ints
     needed: int
+    points_needed: float
+    """How many points of mean weight make up `needed`."""
 
 
 class Contacts(NamedTuple):
@@ -119,7 +120,7 @@ def count_neighbors(
     """
     queries, n_words = packets.columns, 0
     # Where a few leaves end the search, testing for whole nodes costs more than it saves.
-    takes_whole_nodes = weights.needed > 2 * WIDTH
+    takes_whole_nodes = weights.points_needed > 8 * WIDTH
     for packet in range(first, last):
         start, pending = packets.starts[packet], packets.lanes[packet]
         for lane in range(WIDTH):
@@ -129,8 +130,8 @@ def count_neighbors(
             node, lanes, walk = next_node(tree, stack, walk)
             if node < 0:
                 break
-            lanes &= pending & bits(screen_box(space, queries, start, tree.boxes, node) <= ball.outer)
-            if lanes and takes_whole_nodes:
+            lanes, walk = prune(tree, space, walk, node, lanes & pending, queries, start, ball.outer)
+            if lanes and takes_whole_nodes and not is_leaf(node):
                 around = lanes & bits(
                     screen_far_corner(space, queries, start, tree.boxes, node) <= ball.inner
                 )
@@ -156,8 +157,7 @@ def count_neighbors(
                         found = hits[slot] * weights.of_nodes[np.uintp(node)]
                     else:
                         found = _weigh_hits(weights, leaf_start, hits[slot])
-                    # A slot without a query points at a place that may be another thread's.
-                    query = np.uintp(at[slot] if exists[slot] else at[0])
+                    query = np.uintp(at[slot])
                     missing[query] = maximum(missing[query] - found, 0)
                     pending &= ~(np.int64(missing[query] == 0) << (np.int64(query) - start))
                     _note_contact(contacts.recent, np.int64(query) - start, node, hits[slot])
@@ -170,24 +170,3 @@ def mark_satisfied(first: int, last: int, packets: Packets, missing: Ints, masks
     """For each packet, the mask of the queries that miss nothing."""
     for packet in range(first, last):
         masks[packet] = packets.lanes[packet] & bits(load(missing, packets.starts[packet], WIDTH) == 0)
-
-
-@kernel
-def attach_to_contacts(words: Ints, tree: Tree, space: Space, core_masks: Ints, codes: Ints) -> None:
-    """Give each recorded point that is not core the code of its nearest core contact, less 1."""
-    index = 0
-    while index < len(words):
-        query, stop = words[index] & EVERY_LANE, index + 1 + (words[index] >> WIDTH)
-        shortest, nearest_row = np.inf, -1
-        for word in words[index + 1 : stop]:
-            start, hits = tree.leaf_edges[word >> WIDTH], word & core_masks[2 * (word >> WIDTH)]
-            while hits:
-                place = start + first_bit(hits)
-                hits &= hits - 1
-                length = distance(space, tree.columns, query, tree.columns, place)
-                row = np.int64(tree.order[np.uintp(place)])
-                nearer = (length < shortest) | (length == shortest) & (row < nearest_row) | (nearest_row < 0)
-                shortest, nearest_row = minimum(length, shortest), where(nearer, row, nearest_row)
-        if nearest_row >= 0 and not codes[tree.order[query]] & 1:
-            codes[tree.order[query]] = codes[nearest_row] - 1
-        index = stop

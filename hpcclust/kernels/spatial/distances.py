@@ -24,11 +24,13 @@ from hpcclust.kernels.lanes import (
     minimum,
     multiply_add,
     splat,
+    where,
 )
 
 WIDTH = 32
 """Points in a leaf, lanes in a vector and bits in a mask."""
 EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
+_COLUMNS_PER_LOOK = 16
 
 Four = tuple[int, int, int, int]
 
@@ -70,6 +72,14 @@ def outer_limit(space: Space, radius: float) -> float:
 
 
 @inline
+def rival_limit(space: Space, screened: float) -> float:
+    """Whatever screens above this is farther than a point that screened as given."""
+    padded = np.float64(screened) + space.underflow
+    length = math.sqrt(padded) if space.norm == EUCLIDEAN else padded
+    return outer_limit(space, length * (1 + 2 * space.relative_error) + space.absolute_error)
+
+
+@inline
 def distance(space: Space, queries: Floats, query: int, targets: Floats, target: int) -> float:
     total = 0.0
     for column in range(len(targets)):
@@ -106,37 +116,51 @@ def _add_difference(space: Space, plain: bool, column: int, total: Lanes, differ
 
 
 @inline
-def _screen_four(space: Space, plain: bool, queries: Floats, at: Four, targets: Floats, start: int) -> Lanes:
+def _screen_four(
+    space: Space, plain: bool, queries: Floats, at: Four, targets: Floats, start: int, limit: float
+) -> Lanes:
     first = second = third = fourth = splat(targets.dtype.type(0), WIDTH)
-    for column in range(len(targets)):
-        block = load(targets, column * targets.shape[1] + start, WIDTH)
-        first = _add_difference(space, plain, column, first, block - queries[column, np.uintp(at[0])])
-        second = _add_difference(space, plain, column, second, block - queries[column, np.uintp(at[1])])
-        third = _add_difference(space, plain, column, third, block - queries[column, np.uintp(at[2])])
-        fourth = _add_difference(space, plain, column, fourth, block - queries[column, np.uintp(at[3])])
-    return first, second, third, fourth
+    column = 0
+    while True:
+        stop = minimum(column + _COLUMNS_PER_LOOK, len(targets))
+        while column < stop:
+            block, row = load(targets, column * targets.shape[1] + start, WIDTH), np.uintp(column)
+            first = _add_difference(space, plain, column, first, block - queries[row, np.uintp(at[0])])
+            second = _add_difference(space, plain, column, second, block - queries[row, np.uintp(at[1])])
+            third = _add_difference(space, plain, column, third, block - queries[row, np.uintp(at[2])])
+            fourth = _add_difference(space, plain, column, fourth, block - queries[row, np.uintp(at[3])])
+            column += 1
+        if column == len(targets) or not bits(
+            minimum(minimum(first, second), minimum(third, fourth)) <= limit
+        ):
+            return first, second, third, fourth
 
 
 @inline
-def screen_four(space: Space, queries: Floats, at: Four, targets: Floats, start: int) -> Lanes:
-    """Four queries against the WIDTH targets from `start`. Four share each load and fill the pipeline."""
+def screen_four(space: Space, queries: Floats, at: Four, targets: Floats, start: int, limit: float) -> Lanes:
+    """Four queries against the WIDTH targets from `start`. Four share each load and fill the pipeline.
+
+    The sums may stop short once all of them are above the limit.
+    """
     if _is_plain(space):  # The constant gives the common case a loop without branches.
-        return _screen_four(space, True, queries, at, targets, start)
-    return _screen_four(space, False, queries, at, targets, start)
+        return _screen_four(space, True, queries, at, targets, start, limit)
+    return _screen_four(space, False, queries, at, targets, start, limit)
 
 
 @inline
 def take_four(start: int, lanes: int) -> tuple[Four, Four, int]:
-    """The places of a mask's four lowest bits; for each, -1 if the bit exists, else 0; the other bits."""
+    """The places of a mask's four lowest bits; for each, -1 if the bit exists, else 0; the other bits.
+
+    The first place stands in for a bit that does not exist.
+    """
     second = lanes & (lanes - 1)
     third = second & (second - 1)
     fourth = third & (third - 1)
-    last = 1 << (WIDTH - 1)
     places = (
-        start + first_bit(lanes | last),
-        start + first_bit(second | last),
-        start + first_bit(third | last),
-        start + first_bit(fourth | last),
+        start + first_bit(lanes),
+        start + first_bit(where(second != 0, second, lanes)),
+        start + first_bit(where(third != 0, third, lanes)),
+        start + first_bit(where(fourth != 0, fourth, lanes)),
     )
     return places, (-1, -second >> 63, -third >> 63, -fourth >> 63), fourth & (fourth - 1)
 
@@ -163,7 +187,7 @@ def within_four(
     wanted: int,
 ) -> Four:
     """For four queries, the masks of the wanted targets from `start` that lie within the ball. Exact."""
-    screened = screen_four(space, queries, at, targets, start)
+    screened = screen_four(space, queries, at, targets, start, ball.outer)
     hits = _below(screened, ball.outer, exists, wanted)
     sure = _below(screened, ball.inner, exists, wanted)
     if hits[0] + hits[1] + hits[2] + hits[3] == sure[0] + sure[1] + sure[2] + sure[3]:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcclust.arrays import Ints
+from hpcclust.arrays import Bools, Ints
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import bits, count_bits, first_bit, from_bits, load, lowest, where
-from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space, screen_box, take_four, within_four
+from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space, take_four, within_four
 from hpcclust.kernels.spatial.tree import (
     LEFT,
     PARENT,
@@ -23,6 +23,7 @@ from hpcclust.kernels.spatial.tree import (
     is_leaf,
     leaf_span,
     next_node,
+    prune,
     start_walk,
 )
 from hpcclust.kernels.union_find import find, replace_if_equal, unite
@@ -126,7 +127,7 @@ def link_cores(
             if (own_leaves and node >= home) or not cores.masks[np.uintp(node)]:
                 continue
             lanes &= packets.lanes[packet]
-            lanes &= bits(screen_box(space, queries, start, tree.boxes, node) <= ball.outer)
+            lanes, walk = prune(tree, space, walk, node, lanes, queries, start, ball.outer)
             if not lanes:
                 continue
             anchor = _find_anchor(tree, cores, node)
@@ -187,17 +188,12 @@ def find_lowest_rows(first: int, last: int, tree: Tree, cores: Cores, lowest_row
 
 
 @kernel
-def spread_codes(first: int, last: int, tree: Tree, cores: Cores, root_codes: Ints, codes: Ints) -> None:
-    """Give each core point, in the caller's order, the code that stands at its set's root."""
+def select_sets(first: int, last: int, tree: Tree, cores: Cores, chosen: Bools, masks: Ints) -> None:
+    """For each leaf, the mask of the core points whose set's root is a chosen place."""
     for leaf in range(first, last):
-        (start, stop), lanes = leaf_span(tree, 2 * leaf), cores.masks[2 * leaf]
+        lanes, masks[leaf] = cores.masks[2 * leaf], 0
         while lanes:
-            element = start + first_bit(lanes)
-            members, code = np.int64(cores.groups[element]), root_codes[find(cores.parents, element)]
-            lanes &= ~members
-            while members:
-                codes[tree.order[np.uintp(start + first_bit(members))]] = code
-                members &= members - 1
-            if stop - start > WIDTH:
-                for place in range(start, stop):
-                    codes[tree.order[place]] = code
+            element = tree.leaf_edges[leaf] + first_bit(lanes)
+            group = np.int64(cores.groups[element])
+            masks[leaf] |= where(chosen[find(cores.parents, element)], group, 0)
+            lanes &= ~group

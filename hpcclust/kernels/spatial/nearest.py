@@ -6,17 +6,38 @@ import numpy as np
 
 from hpcclust.arrays import Floats, Ints
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, minimum, where
+from hpcclust.kernels.lanes import (
+    Lanes,
+    bits,
+    count_bits,
+    first_bit,
+    from_bits,
+    load,
+    lowest,
+    maximum,
+    minimum,
+    where,
+)
 from hpcclust.kernels.spatial.distances import (
     WIDTH,
+    Four,
     Space,
     distance,
     outer_limit,
-    screen_box,
+    rival_limit,
     screen_four,
     take_four,
 )
-from hpcclust.kernels.spatial.tree import Packets, Tree, descend, is_leaf, leaf_span, next_node, start_walk
+from hpcclust.kernels.spatial.tree import (
+    Packets,
+    Tree,
+    descend,
+    is_leaf,
+    leaf_span,
+    next_node,
+    prune,
+    start_walk,
+)
 
 NOT_FOUND = -1
 
@@ -56,6 +77,45 @@ def _offer(lists: Lists, order: Ints, query: int, n_listed: int, value: float, p
     return minimum(n_listed + 1, len(distances))
 
 
+@inline
+def _rivals(space: Space, screened: Lanes, candidates: int) -> int:
+    """The candidates that may be the very nearest of them."""
+    best = lowest(where(from_bits(candidates, WIDTH), screened, np.inf))
+    return candidates & bits(screened <= rival_limit(space, best))
+
+
+@inline
+def _candidates(
+    space: Space,
+    queries: Floats,
+    at: Four,
+    exists: Four,
+    limits: Floats,
+    targets: Floats,
+    start: int,
+    wanted: int,
+    wants_one: bool,
+) -> Four:
+    """For four queries, the masks of the wanted targets from `start` that may belong in their lists."""
+    reach = limits[np.uintp(at[0])], limits[np.uintp(at[1])], limits[np.uintp(at[2])], limits[np.uintp(at[3])]
+    widest = maximum(maximum(reach[0], reach[1]), maximum(reach[2], reach[3]))
+    screened = screen_four(space, queries, at, targets, start, widest)
+    near = (
+        bits(screened[0] <= reach[0]) & wanted,
+        bits(screened[1] <= reach[1]) & wanted & exists[1],
+        bits(screened[2] <= reach[2]) & wanted & exists[2],
+        bits(screened[3] <= reach[3]) & wanted & exists[3],
+    )
+    if not (wants_one and near[0] | near[1] | near[2] | near[3]):
+        return near
+    return (
+        _rivals(space, screened[0], near[0]),
+        _rivals(space, screened[1], near[1]),
+        _rivals(space, screened[2], near[2]),
+        _rivals(space, screened[3], near[3]),
+    )
+
+
 @kernel
 def search_nearest(
     first: int,
@@ -88,8 +148,10 @@ def search_nearest(
                 break
             if not eligible[np.uintp(node)]:
                 continue
-            gaps = screen_box(space, queries, start, tree.boxes, node)
-            lanes &= packets.lanes[packet] & bits(gaps <= load(lists.limits, start, WIDTH))
+            lanes &= packets.lanes[packet]
+            lanes, walk = prune(
+                tree, space, walk, node, lanes, queries, start, load(lists.limits, start, WIDTH)
+            )
             if not lanes:
                 continue
             if not is_leaf(node):
@@ -106,12 +168,16 @@ def search_nearest(
                 unserved = lanes
                 while unserved:
                     at, exists, unserved = take_four(start, unserved)
-                    screened = screen_four(space, queries, at, tree.columns, block)
-                    near = (
-                        bits(screened[0] <= lists.limits[np.uintp(at[0])]) & wanted,
-                        bits(screened[1] <= lists.limits[np.uintp(at[1])]) & wanted & exists[1],
-                        bits(screened[2] <= lists.limits[np.uintp(at[2])]) & wanted & exists[2],
-                        bits(screened[3] <= lists.limits[np.uintp(at[3])]) & wanted & exists[3],
+                    near = _candidates(
+                        space,
+                        queries,
+                        at,
+                        exists,
+                        lists.limits,
+                        tree.columns,
+                        block,
+                        wanted,
+                        k == 1 and not skips_self,
                     )
                     slots = (near[0] != 0) | (near[1] != 0) << 1 | (near[2] != 0) << 2 | (near[3] != 0) << 3
                     while slots:

@@ -22,6 +22,15 @@ class Planes(NamedTuple):
     """The key is this blend of the coordinates, or the row if there are no weights."""
 
 
+class Parts(NamedTuple):
+    """Where all ranks' points lie: a tree whose leaves are the boxes of the ranks that own any."""
+
+    tree: Tree
+    ranks: Ints
+    """The rank of each leaf."""
+    own_node: int
+
+
 @kernel
 def assign_parts(start: int, stop: int, points: Floats, first_row: int, planes: Planes, ranks: Ints) -> None:
     for row in range(start, stop):
@@ -43,36 +52,36 @@ def assign_parts(start: int, stop: int, points: Floats, first_row: int, planes: 
 def reach_parts(
     packets: Packets,
     limits: Floats,
-    parts: Tree,
-    own_node: int,
+    parts: Parts,
     wanted: Bools,
     space: Space,
     counts: Ints,
     places: Ints,
     stack: Ints,
 ) -> None:
-    """Count, for each wanted leaf of `parts`, the queries whose outer limit reaches its box.
+    """Count, for each wanted rank, the queries whose outer limit reaches its box.
 
-    With `places`, also list them, each leaf's from where its count stood. `limits` is indexed by place,
+    With `places`, also list them, each rank's from where its count stood. `limits` is indexed by place,
     or is WIDTH equal values.
     """
-    queries = packets.columns
+    queries, tree = packets.columns, parts.tree
     for packet in range(len(packets.starts)):
         start = packets.starts[packet]
         limit = load(limits, start if len(limits) > WIDTH else 0, WIDTH)
-        walk = (0, own_node)
+        walk = (0, parts.own_node, 0)
         while packets.lanes[packet]:
-            node, lanes, walk = next_node(parts, stack, walk)
+            node, lanes, walk = next_node(tree, stack, walk)
             if node < 0:
                 break
             lanes &= packets.lanes[packet] & bits(
-                screen_box(space, queries, start, parts.boxes, node) <= limit
+                screen_box(space, queries, start, tree.boxes, node) <= limit
             )
             if lanes and not is_leaf(node):
-                walk = descend(parts, stack, walk, node, lanes, queries, start)
-            elif lanes and wanted[node >> 1]:
-                index = counts[node >> 1]
-                counts[node >> 1] += count_bits(lanes)
+                walk = descend(tree, stack, walk, node, lanes, queries, start)
+            elif lanes and wanted[parts.ranks[node >> 1]]:
+                rank = parts.ranks[node >> 1]
+                index = counts[rank]
+                counts[rank] += count_bits(lanes)
                 while lanes and len(places):
                     places[index] = start + first_bit(lanes)
                     lanes &= lanes - 1

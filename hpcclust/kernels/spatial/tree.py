@@ -13,12 +13,16 @@ import numpy as np
 
 from hpcclust.arrays import Floats, Ints
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import first_bit, maximum, minimum, where
+from hpcclust.kernels.lanes import Lanes, bits, first_bit, maximum, minimum, where
 from hpcclust.kernels.spatial.cells import measure_box
-from hpcclust.kernels.spatial.distances import WIDTH
+from hpcclust.kernels.spatial.distances import WIDTH, Space, screen_box
 
 LEFT, RIGHT, PARENT, AXIS = range(4)
 EVERY_LANE = (1 << WIDTH) - 1
+_PATIENCE = 24
+
+Walk = tuple[int, int, int]
+"""The stack's height, the subtree that is done once the stack is empty, and the idle box tests in a row."""
 
 
 class Tree(NamedTuple):
@@ -69,24 +73,36 @@ def leaf_lanes(n_points: int) -> int:
 
 
 @inline
-def start_walk(stack: Ints, node: int) -> tuple[int, int]:
-    """A walk's state: the stack's height, and the subtree that is done once the stack is empty."""
+def start_walk(stack: Ints, node: int) -> Walk:
     stack[0, 0], stack[0, 1] = node, EVERY_LANE
-    return 1, node
+    return 1, node, 0
 
 
 @inline
-def next_node(tree: Tree, stack: Ints, walk: tuple[int, int]) -> tuple[int, int, tuple[int, int]]:
+def next_node(tree: Tree, stack: Ints, walk: Walk) -> tuple[int, int, Walk]:
     """The next node (-1 at the end), the lanes that may need it, and the walk's new state."""
-    height, covered = walk
+    height, covered, n_idle = walk
     if height:
         top = np.uintp(height - 1)
-        return stack[top, 0], stack[top, 1], (height - 1, covered)
+        return stack[top, 0], stack[top, 1], (height - 1, covered, n_idle)
     parent = np.int64(tree.links[np.uintp(covered), PARENT])
     if parent < 0:
         return -1, 0, walk
     sibling = tree.links[np.uintp(parent), LEFT] + tree.links[np.uintp(parent), RIGHT] - covered
-    return sibling, EVERY_LANE, (0, parent)
+    return sibling, EVERY_LANE, (0, parent, n_idle)
+
+
+@inline
+def prune(
+    tree: Tree, space: Space, walk: Walk, node: int, lanes: int, queries: Floats, start: int, limits: Lanes
+) -> tuple[int, Walk]:
+    """Drop lanes whose outer limit falls short of a node's box. Returns the rest and the walk's new state."""
+    height, covered, n_idle = walk
+    # In many dimensions boxes may exclude nothing. Then only one in sixteen is tested, until one does.
+    if n_idle > _PATIENCE and n_idle & 15:
+        return lanes, (height, covered, n_idle + 1)
+    near = lanes & bits(screen_box(space, queries, start, tree.boxes, node) <= limits)
+    return near, (height, covered, where(near == lanes, n_idle + 1, 0))
 
 
 @inline
@@ -100,15 +116,13 @@ def _children(tree: Tree, node: int, queries: Floats, query: int) -> tuple[int, 
 
 
 @inline
-def descend(
-    tree: Tree, stack: Ints, walk: tuple[int, int], node: int, lanes: int, queries: Floats, query: int
-) -> tuple[int, int]:
+def descend(tree: Tree, stack: Ints, walk: Walk, node: int, lanes: int, queries: Floats, query: int) -> Walk:
     """Have the walk visit a node's children next, the one nearer to a query first."""
-    height, covered = walk
+    height, covered, n_idle = walk
     near, far = _children(tree, node, queries, query)
     stack[np.uintp(height), 0], stack[np.uintp(height), 1] = far, lanes
     stack[np.uintp(height + 1), 0], stack[np.uintp(height + 1), 1] = near, lanes
-    return height + 2, covered
+    return height + 2, covered, n_idle
 
 
 @kernel
