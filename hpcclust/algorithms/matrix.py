@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hpcclust.algorithms.checks import float_type
 from hpcclust.arrays import Floats, Ints
 from hpcclust.errors import InputError
 from hpcclust.kernels.triangle import Block, list_nearest
@@ -25,7 +26,8 @@ class DistanceMatrix:
     """
 
     def __init__(self, source: Any) -> None:
-        self._source, self._row_edges, self._checked = source, None, False
+        self._source, self._checked = source, False
+        self._row_edges: Ints | None = None
         shape = tuple(source.shape)
         self._is_square = len(shape) == 2
         self.n: int = shape[1] if self._is_square else (1 + math.isqrt(1 + 8 * math.prod(shape))) // 2
@@ -89,8 +91,7 @@ class DistanceMatrix:
                 )
             else:
                 values = self._source[offsets[start] : offsets[stop]]
-            dtype = np.float32 if values.dtype == np.float32 else np.float64
-            values = np.ascontiguousarray(values, dtype).reshape(-1)
+            values = np.ascontiguousarray(values, float_type(values.dtype)).reshape(-1)
             values.flags.writeable = False
             yield Block(start, values, starts)
             team.progress(stop - first, last - first)

@@ -10,7 +10,6 @@ from hpcclust.arrays import Array, Floats, Ints
 from hpcclust.errors import InputError
 from hpcclust.estimators.base import Clusterer
 from hpcclust.estimators.call import as_data, as_metric, open_team
-from hpcclust.parallel.threads import Threads
 
 
 class DBSCAN(Clusterer):
@@ -83,7 +82,7 @@ class DBSCAN(Clusterer):
             self.labels_, self.n_clusters_ = result.labels, result.n_clusters
             self.core_sample_indices_ = core = np.flatnonzero(result.core)
             self.components_ = (
-                np.empty((len(core), 0)) if self._takes_matrix else _take(team.threads, rows, core)
+                np.empty((len(core), 0)) if self._takes_matrix else team.threads.take(rows, core)
             )
         return self
 
@@ -98,14 +97,3 @@ class DBSCAN(Clusterer):
         if len(options) > 1:
             raise InputError(f"metric_params takes only p, not {self.metric_params}")
         return DbscanParams(self.eps, self.min_samples, as_metric(self.metric, options["p"], self.period))
-
-
-def _take(threads: Threads, rows: Array, picks: Ints) -> Array:
-    taken = np.empty((len(picks), rows.shape[1]), rows.dtype)
-
-    def take(start: int, stop: int) -> None:
-        # In its default mode, take() writes through a buffer.
-        rows.take(picks[start:stop], axis=0, out=taken[start:stop], mode="clip")
-
-    threads.run(take, len(picks), grain=1 << 16)
-    return taken

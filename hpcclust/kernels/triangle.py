@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcclust.arrays import Bools, Floats, Ints
+from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import minimum
 from hpcclust.kernels.union_find import unite
@@ -68,8 +69,8 @@ def list_nearest(block: Block, distances: Floats, rows: Ints, limits: Floats) ->
     for index in range(len(block.starts)):
         row, later = _later(block, index, len(limits))
         for offset in range(len(later)):
-            other, value = np.uintp(row + 1 + offset), np.float64(later[offset])
-            if value < limits[other] or value < limits[np.uintp(row)]:
-                for owner, offered in ((row, np.int64(other)), (np.int64(other), row)):
+            other, value = unsigned(row + 1 + offset), np.float64(later[offset])
+            if value < limits[other] or value < limits[unsigned(row)]:
+                for owner, offered in ((row, signed(other)), (signed(other), row)):
                     _offer(distances, rows, owner, value, offered)
                     limits[owner] = distances[owner, -1]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from hpcclust.arrays import Ints
+from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import maximum, minimum
 
@@ -24,14 +24,14 @@ def replace_if_equal(_: Any, array: Any, index: Any, expected: Any, value: Any) 
 
 @inline
 def find(parents: Ints, element: int) -> int:
-    current = np.uintp(element)
-    parent = np.uintp(parents[current])
-    grandparent = np.uintp(parents[parent])
+    current = unsigned(element)
+    parent = unsigned(parents[current])
+    grandparent = unsigned(parents[parent])
     while parent != grandparent:
         # A race here can only store an ancestor that is less far up.
         parents[current] = grandparent
-        current, parent, grandparent = parent, grandparent, np.uintp(parents[grandparent])
-    return np.int64(parent)
+        current, parent, grandparent = parent, grandparent, unsigned(parents[grandparent])
+    return signed(parent)
 
 
 @inline
@@ -46,7 +46,7 @@ def unite(parents: Ints, first: int, second: int) -> None:
 @kernel
 def unite_pairs(parents: Ints, left: Ints, right: Ints) -> None:
     for index in range(len(left)):
-        unite(parents, np.int64(left[index]), np.int64(right[index]))
+        unite(parents, signed(left[index]), signed(right[index]))
 
 
 @kernel

@@ -1,5 +1,6 @@
 """How many cores a rank may really use."""
 
+import functools
 import math
 import os
 from collections import Counter
@@ -13,6 +14,7 @@ def allowed_cores() -> frozenset[int]:
     return frozenset(range(os.cpu_count() or 1))
 
 
+@functools.cache
 def cpu_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
     """The tightest CPU quota, in cores, of this process's control groups and their parents."""
     quotas = [math.inf]

@@ -26,11 +26,13 @@ class Exchange:
 
     def send(self, rows: Array) -> Array:
         """The rows that all ranks planned for this one."""
+        rows = np.ascontiguousarray(rows)  # Or each take() would make its own copy.
         received = np.empty((self.n_received, *rows.shape[1:]), rows.dtype)
         incoming, picks = by_rank(received, self.received_counts), by_rank(self._picks, self.sent_counts)
+        take = self._team.threads.take
         if (rank := self._team.rank) in picks:  # The rows that stay are copied only once.
-            rows.take(picks.pop(rank), axis=0, out=incoming.pop(rank), mode="clip")
-        self._team.transfer({rank: rows.take(some, axis=0) for rank, some in picks.items()}, incoming)
+            take(rows, picks.pop(rank), incoming.pop(rank))
+        self._team.transfer({rank: take(rows, some) for rank, some in picks.items()}, incoming)
         return received
 
     def origins(self, first_row: int) -> Ints:

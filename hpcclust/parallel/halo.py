@@ -14,7 +14,6 @@ from hpcclust.parallel.region import Region
 from hpcclust.parallel.tree_building import pack_visitors, padded
 
 SMALLEST_ROUND = 1 << 16
-"""Visitors. A round takes this many or a quarter of a rank's mean share, whichever is more."""
 
 
 @dataclass
@@ -45,6 +44,11 @@ class Visit:
         return by_rank(np.arange(len(self.places)), self._exchange.sent_counts).values()
 
 
+def round_size(region: Region) -> int:
+    """How many queries a rank takes on at a time: an eighth of the mean share of points."""
+    return max(SMALLEST_ROUND, int(region.edges[-1]) // (8 * region.team.size))
+
+
 def same_limits(region: Region, ball: Ball) -> Floats:
     """The `limits` of queries that all have one ball."""
     with np.errstate(over="ignore"):
@@ -73,7 +77,7 @@ def visits(
 
     counts = count(packets)
     busiest = int(team.max(max(counts.sum(), team.transpose(counts).sum())))
-    n_rounds = -(-busiest // max(SMALLEST_ROUND, int(region.edges[-1]) // (4 * team.size)))
+    n_rounds = -(-busiest // round_size(region))
     for index in range(n_rounds):
         # Every n-th packet makes an even slice of the traffic to each host.
         some = Packets(packets.columns, *(field[index::n_rounds].copy() for field in packets[1:]))

@@ -69,18 +69,12 @@ class Region:
     def distribute(self, values: Array) -> Array:
         """From one value for each input row to one for each place."""
         arrived = self._exchange.send(values) if self._exchange else values
-        return arrived.take(self.tree.order[: self.n_owned], axis=0)
+        return self.team.threads.take(arrived, self.tree.order[: self.n_owned])
 
     def restore(self, values: Array) -> Array:
         """From one value for each place to one for each input row."""
         places = unsort(np.arange(self.n_owned), self.tree.order[: self.n_owned])
-        arrived = np.empty_like(values)
-
-        def gather(start: int, stop: int) -> None:
-            values.take(places[start:stop], axis=0, out=arrived[start:stop], mode="clip")
-
-        self.team.threads.run(gather, self.n_owned, grain=1 << 16)
-        return self.send_back(arrived)
+        return self.send_back(self.team.threads.take(values, places))
 
     def send_back(self, arrived: Array) -> Array:
         """From one value for each owned point, in the order of arrival, to one for each input row."""

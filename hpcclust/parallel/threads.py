@@ -5,6 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, TypeVar
 
+import numpy as np
+
+from hpcclust.arrays import Array, Ints
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -30,6 +34,17 @@ class Threads:
         n_ranges = 1 if self.count == 1 else max(1, min(self.count * _RANGES_PER_THREAD, count // grain))
         edges = [count * index // n_ranges for index in range(n_ranges + 1)]
         return self.map(lambda bounds: function(*bounds, *args), pairwise(edges))
+
+    def take(self, rows: Array, picks: Ints, out: Array | None = None) -> Array:
+        """`rows[picks]`, for picks that are known to be in range."""
+        taken = np.empty((len(picks), *rows.shape[1:]), rows.dtype) if out is None else out
+
+        def take_some(start: int, stop: int) -> None:
+            # In its default mode, take() writes through a buffer.
+            rows.take(picks[start:stop], axis=0, out=taken[start:stop], mode="clip")
+
+        self.run(take_some, len(picks), grain=1 << 16)
+        return taken
 
     def close(self) -> None:
         if self._pool is not None:

@@ -78,7 +78,7 @@ def make_columns(n_points: int, n_columns: int, dtype: np.dtype) -> Floats:
 
 
 def to_columns(points: Points) -> Floats:
-    columns = make_columns(*points.shape, points.dtype)
+    columns = make_columns(len(points), points.shape[1], points.dtype)
     columns[:, : len(points)] = points.T
     return columns
 

@@ -17,6 +17,7 @@ from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space
 from hpcclust.kernels.spatial.labelling import attach_to_contacts, spread_codes
 from hpcclust.kernels.spatial.nearest import NOT_FOUND
 from hpcclust.parallel.components import Numbering
+from hpcclust.parallel.halo import round_size
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.tree_building import make_columns, pack_runs, places_of
 
@@ -33,8 +34,12 @@ def label_points(
     threads.map(
         lambda words: attach_to_contacts(words, tree, space, sets.cores, root_codes, codes), density.contacts
     )
-    if region.team.any(density.unsettled.any()):
-        _attach_by_search(region, space, ball, density, codes)
+    # In batches, since a search takes several times the memory that its queries have in the tree.
+    n_unsettled = int(region.team.max(np.bitwise_count(density.unsettled).sum()))
+    n_batches = -(-n_unsettled // round_size(region))
+    for batch in range(n_batches):
+        unsettled = np.where(np.arange(len(density.unsettled)) % n_batches == batch, density.unsettled, 0)
+        _attach_by_search(region, space, ball, density._replace(unsettled=unsettled), codes)
     codes = region.send_back(codes)
     core = np.bitwise_and(codes, 1, dtype=np.int8, casting="unsafe").view(bool)
     return np.right_shift(codes, 1, out=codes), core

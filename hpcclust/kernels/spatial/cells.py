@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcclust.arrays import Array, Floats, Ints
+from hpcclust.kernels.integers import unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import first_bit, from_bits, highest, load, lowest, maximum, minimum, splat, where
 from hpcclust.kernels.spatial.distances import WIDTH
@@ -96,7 +97,7 @@ def plan_cells(grid: Grid, n_points: int) -> int:
 def count_cells(start: int, stop: int, columns: Floats, grid: Grid, keys: Ints, counts: Ints) -> None:
     """Write each point's cell to `keys`, and count it. A point outside the box takes the nearest cell."""
     for tile in range(start, stop, _TILE):
-        first, last = np.uintp(tile), np.uintp(minimum(tile + _TILE, stop))
+        first, last = unsigned(tile), unsigned(minimum(tile + _TILE, stop))
         for place in range(first, last):
             keys[place] = 0
         for column in range(len(columns)):
@@ -117,7 +118,7 @@ def place_cells(grid: Grid, n_cells: int, start: int, counts: Ints) -> None:
     """Turn counts, one row for each run of points, into the places where those points go."""
     for index in range(n_cells):
         grid.edges[index] = start
-        cell = np.uintp(grid.cells[index])
+        cell = unsigned(grid.cells[index])
         for run in range(len(counts)):
             start, counts[run, cell] = start + counts[run, cell], start
     grid.edges[n_cells] = start
@@ -137,7 +138,7 @@ def scatter_rows(
 ) -> None:
     """The first round's move, from the caller's rows to the tree's columns."""
     for tile in range(start, stop, _TILE):
-        first, last = np.uintp(tile), np.uintp(minimum(tile + _TILE, stop))
+        first, last = unsigned(tile), unsigned(minimum(tile + _TILE, stop))
         _keys_to_places(first, last, keys, places)
         for column in range(len(columns)):
             for row in range(first, last):
@@ -221,7 +222,7 @@ def refine_cells(
             counts[0, cell] = 0
         count_cells(start, stop, columns, grid, keys, counts[0])
         place_cells(grid, n_cells, start, counts)
-        first, last = np.uintp(start), np.uintp(stop)
+        first, last = unsigned(start), unsigned(stop)
         _keys_to_places(first, last, keys, counts[0])
         for column in range(len(columns)):
             _permute(columns[column], first, last, keys, spare)

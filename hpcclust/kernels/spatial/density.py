@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from hpcclust.arrays import Ints
+from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, maximum, minimum
 from hpcclust.kernels.spatial.distances import (
@@ -79,9 +78,9 @@ def _weigh_hits(weights: Weights, start: int, hits: int) -> int:
 
 @inline
 def _note_contact(recent: Ints, lane: int, node: int, hits: int) -> None:
-    count = recent[np.uintp(lane), 0]
-    recent[np.uintp(lane), np.uintp(minimum(count + 1, recent.shape[1] - 1))] = node >> 1 << WIDTH | hits
-    recent[np.uintp(lane), 0] = count + (hits != 0)
+    count = recent[unsigned(lane), 0]
+    recent[unsigned(lane), unsigned(minimum(count + 1, recent.shape[1] - 1))] = node >> 1 << WIDTH | hits
+    recent[unsigned(lane), 0] = count + (hits != 0)
 
 
 @inline
@@ -154,13 +153,13 @@ def count_neighbors(
                 hits = within_four(space, ball, queries, at, exists, tree.columns, leaf_start, wanted)
                 for slot in range(4):
                     if wanted == 1:
-                        found = hits[slot] * weights.of_nodes[np.uintp(node)]
+                        found = hits[slot] * weights.of_nodes[unsigned(node)]
                     else:
                         found = _weigh_hits(weights, leaf_start, hits[slot])
-                    query = np.uintp(at[slot])
+                    query = unsigned(at[slot])
                     missing[query] = maximum(missing[query] - found, 0)
-                    pending &= ~(np.int64(missing[query] == 0) << (np.int64(query) - start))
-                    _note_contact(contacts.recent, np.int64(query) - start, node, hits[slot])
+                    pending &= ~(signed(missing[query] == 0) << (signed(query) - start))
+                    _note_contact(contacts.recent, signed(query) - start, node, hits[slot])
         n_words = _record(contacts, n_words, packet, start, pending)
     return n_words
 

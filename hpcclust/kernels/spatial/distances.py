@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcclust.arrays import Floats
+from hpcclust.kernels.integers import unsigned
 from hpcclust.kernels.jit import inline
 from hpcclust.kernels.lanes import (
     Lanes,
@@ -83,7 +84,7 @@ def rival_limit(space: Space, screened: float) -> float:
 def distance(space: Space, queries: Floats, query: int, targets: Floats, target: int) -> float:
     total = 0.0
     for column in range(len(targets)):
-        gap = abs(np.float64(queries[column, np.uintp(query)]) - targets[column, np.uintp(target)])
+        gap = abs(np.float64(queries[column, unsigned(query)]) - targets[column, unsigned(target)])
         if len(space.periods):
             gap = minimum(space.periods[column] - gap, gap)
         if space.norm == CHEBYSHEV:
@@ -124,11 +125,11 @@ def _screen_four(
     while True:
         stop = minimum(column + _COLUMNS_PER_LOOK, len(targets))
         while column < stop:
-            block, row = load(targets, column * targets.shape[1] + start, WIDTH), np.uintp(column)
-            first = _add_difference(space, plain, column, first, block - queries[row, np.uintp(at[0])])
-            second = _add_difference(space, plain, column, second, block - queries[row, np.uintp(at[1])])
-            third = _add_difference(space, plain, column, third, block - queries[row, np.uintp(at[2])])
-            fourth = _add_difference(space, plain, column, fourth, block - queries[row, np.uintp(at[3])])
+            block, row = load(targets, column * targets.shape[1] + start, WIDTH), unsigned(column)
+            first = _add_difference(space, plain, column, first, block - queries[row, unsigned(at[0])])
+            second = _add_difference(space, plain, column, second, block - queries[row, unsigned(at[1])])
+            third = _add_difference(space, plain, column, third, block - queries[row, unsigned(at[2])])
+            fourth = _add_difference(space, plain, column, fourth, block - queries[row, unsigned(at[3])])
             column += 1
         if column == len(targets) or not bits(
             minimum(minimum(first, second), minimum(third, fourth)) <= limit
@@ -211,7 +212,7 @@ def _screen_box(
     total = splat(queries.dtype.type(0), WIDTH)
     for column in range(len(queries)):
         block = load(queries, column * queries.shape[1] + start, WIDTH)
-        low, high = boxes[np.uintp(node), column, 0], boxes[np.uintp(node), column, 1]
+        low, high = boxes[unsigned(node), column, 0], boxes[unsigned(node), column, 1]
         difference = block - minimum(maximum(block, low), high)
         if plain:
             total = multiply_add(difference, difference, total)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpcclust.arrays import Ints
+from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import first_bit, maximum, minimum
 from hpcclust.kernels.spatial.distances import WIDTH, Space, distance
@@ -18,10 +19,10 @@ def spread_codes(first: int, last: int, tree: Tree, cores: Cores, root_codes: In
         (start, stop), lanes = leaf_span(tree, 2 * leaf), cores.masks[2 * leaf]
         while lanes:
             element = start + first_bit(lanes)
-            members, code = np.int64(cores.groups[element]), root_codes[find(cores.parents, element)]
+            members, code = signed(cores.groups[element]), root_codes[find(cores.parents, element)]
             lanes &= ~members
             while members:
-                codes[tree.order[np.uintp(start + first_bit(members))]] = code
+                codes[tree.order[unsigned(start + first_bit(members))]] = code
                 members &= members - 1
             if stop - start > WIDTH:
                 for place in range(start, stop):
@@ -38,7 +39,7 @@ def _nearest_core(contacts: Ints, query: int, tree: Tree, space: Space, core_mas
             hits &= hits - 1
             length, row = (
                 distance(space, tree.columns, query, tree.columns, place),
-                np.int64(tree.order[place]),
+                signed(tree.order[place]),
             )
             if nearest_row < 0 or length < shortest or (length == shortest and row < nearest_row):
                 shortest, nearest_row = length, row
@@ -56,12 +57,12 @@ def attach_to_contacts(
         index += 1 + len(contacts)
         lowest_code, highest_code = np.iinfo(np.int64).max, 0
         for contact in contacts:
-            leaf = np.uintp(contact >> WIDTH)
+            leaf = unsigned(contact >> WIDTH)
             start, hits = tree.leaf_edges[leaf], contact & cores.masks[leaf + leaf]
             while hits:
-                place = np.uintp(start + first_bit(hits))
-                hits &= ~np.int64(cores.groups[place])
-                code = np.int64(root_codes[np.uintp(find(cores.parents, place))])
+                place = unsigned(start + first_bit(hits))
+                hits &= ~signed(cores.groups[place])
+                code = signed(root_codes[unsigned(find(cores.parents, place))])
                 lowest_code, highest_code = minimum(lowest_code, code), maximum(highest_code, code)
         if highest_code and not codes[tree.order[query]] & 1:
             if lowest_code != highest_code:  # Only between clusters do distances matter.

@@ -7,9 +7,8 @@ are already in that set, which keeps dense regions from costing more as eps grow
 
 from typing import NamedTuple
 
-import numpy as np
-
 from hpcclust.arrays import Bools, Ints
+from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import bits, count_bits, first_bit, from_bits, load, lowest, where
 from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space, take_four, within_four
@@ -58,7 +57,7 @@ def group_leaves(first: int, last: int, tree: Tree, space: Space, ball: Ball, co
             cores.anchors[node] = element if group == cores.masks[node] else SEVERAL_SETS
             members = group
             while members:
-                place = np.uintp(start + first_bit(members))
+                place = unsigned(start + first_bit(members))
                 cores.groups[place], cores.parents[place] = group, element
                 members &= members - 1
 
@@ -66,26 +65,26 @@ def group_leaves(first: int, last: int, tree: Tree, space: Space, ball: Ball, co
 @inline
 def _find_anchor(tree: Tree, cores: Cores, node: int) -> int:
     """A node's anchor, renewed if its children or groups have become one set."""
-    anchor = np.int64(cores.anchors[np.uintp(node)])
+    anchor = signed(cores.anchors[unsigned(node)])
     if anchor != SEVERAL_SETS:
         return anchor
     if is_leaf(node):
-        start, lanes = leaf_span(tree, node)[0], cores.masks[np.uintp(node)]
+        start, lanes = leaf_span(tree, node)[0], cores.masks[unsigned(node)]
         anchor = find(cores.parents, start + first_bit(lanes))
         while lanes:
             element = start + first_bit(lanes)
             if find(cores.parents, element) != anchor:
                 return SEVERAL_SETS
-            lanes &= ~np.int64(cores.groups[np.uintp(element)])
+            lanes &= ~signed(cores.groups[unsigned(element)])
     else:
-        left = np.int64(cores.anchors[np.uintp(tree.links[np.uintp(node), LEFT])])
-        right = np.int64(cores.anchors[np.uintp(tree.links[np.uintp(node), RIGHT])])
+        left = signed(cores.anchors[unsigned(tree.links[unsigned(node), LEFT])])
+        right = signed(cores.anchors[unsigned(tree.links[unsigned(node), RIGHT])])
         if left == SEVERAL_SETS or right == SEVERAL_SETS:
             return SEVERAL_SETS
         if left >= 0 and right >= 0 and find(cores.parents, left) != find(cores.parents, right):
             return SEVERAL_SETS
         anchor = right if left == NO_CORE else left
-    cores.anchors[np.uintp(node)] = anchor
+    cores.anchors[unsigned(node)] = anchor
     return anchor
 
 
@@ -124,7 +123,7 @@ def link_cores(
             node, lanes, walk = next_node(tree, stack, walk)
             if node < 0:
                 break
-            if (own_leaves and node >= home) or not cores.masks[np.uintp(node)]:
+            if (own_leaves and node >= home) or not cores.masks[unsigned(node)]:
                 continue
             lanes &= packets.lanes[packet]
             lanes, walk = prune(tree, space, walk, node, lanes, queries, start, ball.outer)
@@ -135,7 +134,7 @@ def link_cores(
                 root, unchecked = find(cores.parents, anchor), lanes
                 while unchecked:
                     query = start + first_bit(unchecked)
-                    group = np.int64(groups[np.uintp(query)])
+                    group = signed(groups[unsigned(query)])
                     unchecked &= ~group
                     lanes &= ~where(find(cores.parents, first_element + query) == root, group, 0)
                 if not lanes:
@@ -143,7 +142,7 @@ def link_cores(
             if not is_leaf(node):
                 walk = descend(tree, stack, walk, node, lanes, queries, start + first_bit(lanes))
                 continue
-            leaf_start, wanted = leaf_span(tree, node)[0], cores.masks[np.uintp(node)]
+            leaf_start, wanted = leaf_span(tree, node)[0], cores.masks[unsigned(node)]
             while lanes:
                 at, exists, lanes = take_four(start, lanes)
                 hits = within_four(space, ball, queries, at, exists, tree.columns, leaf_start, wanted)
@@ -155,9 +154,9 @@ def link_cores(
                     while reached:
                         target = leaf_start + first_bit(reached)
                         unite(cores.parents, first_element + query, target)
-                        reached &= ~np.int64(cores.groups[np.uintp(target)])
+                        reached &= ~signed(cores.groups[unsigned(target)])
                     if anchor >= 0:
-                        lanes &= ~np.int64(groups[np.uintp(query)])
+                        lanes &= ~signed(groups[unsigned(query)])
         if own_leaves:
             _anchor_finished_nodes(tree, cores, home)
 
@@ -167,7 +166,7 @@ def _anchor_finished_nodes(tree: Tree, cores: Cores, node: int) -> None:
     """Renew the anchors of the subtrees that end with a leaf."""
     last = node
     while 0 <= node <= last and _find_anchor(tree, cores, node) != SEVERAL_SETS:
-        node = np.int64(tree.links[np.uintp(node), PARENT])
+        node = signed(tree.links[unsigned(node), PARENT])
 
 
 @kernel
@@ -178,9 +177,9 @@ def find_lowest_rows(first: int, last: int, tree: Tree, cores: Cores, lowest_row
         roots[leaf] = 0
         while lanes:
             element = start + first_bit(lanes)
-            group, root = np.int64(cores.groups[element]), find(cores.parents, element)
+            group, root = signed(cores.groups[element]), find(cores.parents, element)
             lanes &= ~group
-            roots[leaf] |= np.int64(root == element) << (element - start)
+            roots[leaf] |= signed(root == element) << (element - start)
             row = lowest(where(from_bits(group, WIDTH), load(tree.order, start, WIDTH), tree.order[element]))
             seen = lowest_rows[root]
             while row < seen and not replace_if_equal(lowest_rows, root, seen, row):
@@ -194,6 +193,6 @@ def select_sets(first: int, last: int, tree: Tree, cores: Cores, chosen: Bools, 
         lanes, masks[leaf] = cores.masks[2 * leaf], 0
         while lanes:
             element = tree.leaf_edges[leaf] + first_bit(lanes)
-            group = np.int64(cores.groups[element])
+            group = signed(cores.groups[element])
             masks[leaf] |= where(chosen[find(cores.parents, element)], group, 0)
             lanes &= ~group

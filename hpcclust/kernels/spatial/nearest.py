@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcclust.arrays import Floats, Ints
+from hpcclust.kernels.integers import unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import (
     Lanes,
@@ -57,12 +58,12 @@ class Lists(NamedTuple):
 @inline
 def _offer(lists: Lists, order: Ints, query: int, n_listed: int, value: float, place: int) -> int:
     """Insert a point if it belongs in a query's list, and return the list's new length."""
-    distances, positions = lists.distances[np.uintp(query)], lists.positions[np.uintp(query)]
-    k, one = np.uintp(len(distances)), np.uintp(1)
+    distances, positions = lists.distances[unsigned(query)], lists.positions[unsigned(query)]
+    k, one = unsigned(len(distances)), unsigned(1)
     last = distances[k - one]
     if value > last:
         return n_listed
-    index = np.uintp(n_listed)
+    index = unsigned(n_listed)
     if index == k:
         index -= one
         if value == last and order[positions[index] - lists.first_position] < order[place]:
@@ -97,7 +98,7 @@ def _candidates(
     wants_one: bool,
 ) -> Four:
     """For four queries, the masks of the wanted targets from `start` that may belong in their lists."""
-    reach = limits[np.uintp(at[0])], limits[np.uintp(at[1])], limits[np.uintp(at[2])], limits[np.uintp(at[3])]
+    reach = limits[unsigned(at[0])], limits[unsigned(at[1])], limits[unsigned(at[2])], limits[unsigned(at[3])]
     widest = maximum(maximum(reach[0], reach[1]), maximum(reach[2], reach[3]))
     screened = screen_four(space, queries, at, targets, start, widest)
     near = (
@@ -146,7 +147,7 @@ def search_nearest(
             node, lanes, walk = next_node(tree, stack, walk)
             if node < 0:
                 break
-            if not eligible[np.uintp(node)]:
+            if not eligible[unsigned(node)]:
                 continue
             lanes &= packets.lanes[packet]
             lanes, walk = prune(
@@ -163,7 +164,7 @@ def search_nearest(
             stop = where(is_pile, minimum(leaf_stop, leaf_start + k + 1), leaf_stop)
             for block in range(leaf_start, stop, WIDTH):
                 wanted = (1 << minimum(stop - block, WIDTH)) - 1 & where(
-                    is_pile, -1, eligible[np.uintp(node)]
+                    is_pile, -1, eligible[unsigned(node)]
                 )
                 unserved = lanes
                 while unserved:
@@ -183,12 +184,12 @@ def search_nearest(
                     while slots:
                         query, candidates = at[first_bit(slots)], near[first_bit(slots)]
                         slots &= slots - 1
-                        length = lengths[np.uintp(query - start)]
+                        length = lengths[unsigned(query - start)]
                         while candidates:
                             place = block + first_bit(candidates)
                             candidates &= candidates - 1
                             if not (skips_self and place == query):
                                 value = distance(space, queries, query, tree.columns, place)
                                 length = _offer(lists, tree.order, query, length, value, place)
-                        lengths[np.uintp(query - start)] = length
-                        lists.limits[np.uintp(query)] = outer_limit(space, lists.distances[query, k - 1])
+                        lengths[unsigned(query - start)] = length
+                        lists.limits[unsigned(query)] = outer_limit(space, lists.distances[query, k - 1])

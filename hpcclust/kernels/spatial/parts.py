@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from hpcclust.arrays import Bools, Floats, Ints
+from hpcclust.kernels.integers import unsigned
 from hpcclust.kernels.jit import kernel
 from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, where
 from hpcclust.kernels.spatial.distances import WIDTH, Space, screen_box
@@ -37,15 +36,15 @@ def assign_parts(start: int, stop: int, points: Floats, first_row: int, planes: 
         low, high = 0, len(planes.axes)
         while high - low > 1:
             middle = (low + high) >> 1
-            value = points[np.uintp(row), np.uintp(planes.axes[np.uintp(middle)])]
-            above = value > planes.values[np.uintp(middle)]
-            if value == planes.values[np.uintp(middle)]:
+            value = points[unsigned(row), unsigned(planes.axes[unsigned(middle)])]
+            above = value > planes.values[unsigned(middle)]
+            if value == planes.values[unsigned(middle)]:
                 key = 0.0 if len(planes.tie_weights) else float(first_row + row)
                 for column in range(len(planes.tie_weights)):
                     key += points[row, column] * planes.tie_weights[column]
                 above = key >= planes.ties[middle]
             low, high = where(above, middle, low), where(above, high, middle)
-        ranks[np.uintp(row)] = low
+        ranks[unsigned(row)] = low
 
 
 @kernel

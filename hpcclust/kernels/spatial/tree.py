@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcclust.arrays import Floats, Ints
+from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import Lanes, bits, first_bit, maximum, minimum, where
 from hpcclust.kernels.spatial.cells import measure_box
@@ -62,8 +63,8 @@ def is_leaf(node: int) -> bool:
 
 @inline
 def leaf_span(tree: Tree, node: int) -> tuple[int, int]:
-    leaf = np.uintp(node >> 1)
-    return tree.leaf_edges[leaf], tree.leaf_edges[leaf + np.uintp(1)]
+    leaf = unsigned(node >> 1)
+    return tree.leaf_edges[leaf], tree.leaf_edges[leaf + unsigned(1)]
 
 
 @inline
@@ -83,12 +84,12 @@ def next_node(tree: Tree, stack: Ints, walk: Walk) -> tuple[int, int, Walk]:
     """The next node (-1 at the end), the lanes that may need it, and the walk's new state."""
     height, covered, n_idle = walk
     if height:
-        top = np.uintp(height - 1)
+        top = unsigned(height - 1)
         return stack[top, 0], stack[top, 1], (height - 1, covered, n_idle)
-    parent = np.int64(tree.links[np.uintp(covered), PARENT])
+    parent = signed(tree.links[unsigned(covered), PARENT])
     if parent < 0:
         return -1, 0, walk
-    sibling = tree.links[np.uintp(parent), LEFT] + tree.links[np.uintp(parent), RIGHT] - covered
+    sibling = tree.links[unsigned(parent), LEFT] + tree.links[unsigned(parent), RIGHT] - covered
     return sibling, EVERY_LANE, (0, parent, n_idle)
 
 
@@ -108,11 +109,11 @@ def prune(
 @inline
 def _children(tree: Tree, node: int, queries: Floats, query: int) -> tuple[int, int]:
     """The child nearer to a query, then the other."""
-    links = tree.links[np.uintp(node)]
-    left, right, axis = np.uintp(links[LEFT]), np.uintp(links[RIGHT]), np.uintp(links[AXIS])
-    value = queries[axis, np.uintp(query)]
+    links = tree.links[unsigned(node)]
+    left, right, axis = unsigned(links[LEFT]), unsigned(links[RIGHT]), unsigned(links[AXIS])
+    value = queries[axis, unsigned(query)]
     goes_left = value - tree.boxes[left, axis, 1] < tree.boxes[right, axis, 0] - value
-    return np.int64(where(goes_left, left, right)), np.int64(where(goes_left, right, left))
+    return signed(where(goes_left, left, right)), signed(where(goes_left, right, left))
 
 
 @inline
@@ -120,8 +121,8 @@ def descend(tree: Tree, stack: Ints, walk: Walk, node: int, lanes: int, queries:
     """Have the walk visit a node's children next, the one nearer to a query first."""
     height, covered, n_idle = walk
     near, far = _children(tree, node, queries, query)
-    stack[np.uintp(height), 0], stack[np.uintp(height), 1] = far, lanes
-    stack[np.uintp(height + 1), 0], stack[np.uintp(height + 1), 1] = near, lanes
+    stack[unsigned(height), 0], stack[unsigned(height), 1] = far, lanes
+    stack[unsigned(height + 1), 0], stack[unsigned(height + 1), 1] = near, lanes
     return height + 2, covered, n_idle
 
 
