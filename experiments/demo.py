@@ -5,6 +5,7 @@ usage: demo.py FOLDER
 
 import shlex
 import sys
+import tempfile
 from pathlib import Path
 
 import h5py
@@ -15,14 +16,15 @@ from hpcclust.plots.clusters import draw_clusters
 from hpcclust.plots.figure import MUTED, save_figure, styled_figure
 from hpcclust.scaling.starter import JobFailed, Layout, Starter, available_cores, default_launcher
 
-N_POINTS = 400_000
+N_POINTS = 2_000_000
 N_DRAWN = 30_000
 OPTIONS = {
     "hcm": ["-k", "7"],
-    "dbscan": ["--eps", "0.3", "--min-samples", "10"],
+    "dbscan": ["--eps", "0.15", "--min-samples", "10"],
     "chameleon": ["-k", "7"],
 }
 RANKS = (1, 2)
+TIMEOUT_SECONDS = 900
 
 
 def main(folder: Path) -> None:
@@ -31,20 +33,30 @@ def main(folder: Path) -> None:
 
     def hpcclust(n_ranks: int, *arguments: str | Path) -> None:
         print(f"$ mpiexec -n {n_ranks} hpcclust {shlex.join(map(str, arguments))}", flush=True)
-        print(starter.run(Layout(n_ranks, 1), [*arguments, "--overwrite"], timeout=900))
+        print(starter.run(Layout(n_ranks, 1), [*arguments, "--overwrite"], TIMEOUT_SECONDS))
 
-    print("The first run of each algorithm compiles its kernels, which takes some seconds.\n")
+    warm_up(starter, folder)
     hpcclust(1, "generate", "shapes", "-n", str(N_POINTS), "-o", points)
     results = {name: [folder / f"{name}-{n_ranks}.h5" for n_ranks in RANKS] for name in OPTIONS}
     for name, paths in results.items():
         for n_ranks, path in zip(RANKS, paths, strict=True):
             hpcclust(n_ranks, name, points, *OPTIONS[name], "-o", path)
-        if not np.array_equal(*(load_result(path).labels for path in paths)):
+        if not np.array_equal(load_result(paths[0]).labels, load_result(paths[1]).labels):
             sys.exit(f"{name} gave different labels on one and two ranks")
     draw_results(points, results, folder / "clusters.png")
     draw_speedup(results, folder / "speedup.png")
     print("Each algorithm gave the same labels on one and two ranks.")
     print(f"Look at {folder / 'clusters.png'} and {folder / 'speedup.png'}")
+
+
+def warm_up(starter: Starter, folder: Path) -> None:
+    """So that no timed rank waits for another to compile."""
+    print("Warming up on a few points; the first time, this compiles the kernels.\n", flush=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        points = Path(scratch, "points.h5")
+        starter.run(Layout(1, 1), ["generate", "shapes", "-n", "50000", "-o", points], TIMEOUT_SECONDS)
+        for name, options in OPTIONS.items():
+            starter.run(Layout(2, 1), [name, points, *options, "-o", Path(scratch, name)], TIMEOUT_SECONDS)
 
 
 def draw_results(points: Path, results: dict[str, list[Path]], target: Path) -> None:

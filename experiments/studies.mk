@@ -34,10 +34,12 @@ stored-timings:
 # Up to 64 ranks, for counts and not for times: needs 12 GB of memory, but no idle cores.
 stored-counts: $(READY)
 	@mkdir -p out && rm -f out/counts.h5
+	$(HPCCLUST) doctor --compile
 	for study in $(STUDIES); do \
 	    $(HPCCLUST) sweep experiments/$$study.toml --profile counts -o out/counts.h5 || exit; \
 	done
 	cp out/counts.h5 experiments/counts.h5
+	$(MAKE) plots
 
 efficiency: $(READY)
 	$(BIN)/python experiments/efficiency.py

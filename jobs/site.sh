@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Everything that differs between clusters. Edit this file, or a copy beside it, and `source` it
-# before you submit; each job sources it again. A variable that is already set wins.
+# before you submit; each job sources it again. Write each value in place of its whole ${...}.
 
 account=${SBATCH_ACCOUNT:-}
 partition=${SBATCH_PARTITION:-}

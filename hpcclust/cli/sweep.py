@@ -78,7 +78,7 @@ def run(team: "Team", args: Namespace) -> int:
     for problem in problems:
         print(f"hpcclust: {problem}", file=sys.stderr)
     if made:
-        say(f"Stored {len(made)} runs. To draw them: hpcclust report {shlex.quote(str(args.output))}")
+        say(f"Runs stored: {len(made)}. To draw them: hpcclust report {shlex.quote(str(args.output))}")
     else:
         say(f"{args.output} already holds every run; --overwrite measures them again.")
     return 1 if problems else 0

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
@@ -16,12 +19,12 @@ from hpcclust.plots.figure import COLOURS, GREY, INK, MUTED, styled_figure
 Style = Literal["ranks", "threads", "ideal", "crowded", "model", "measured"]
 
 _STYLES: dict[Style, dict[str, Any]] = {
-    "ranks": {"marker": "o"},
-    "threads": {"marker": "s", "linestyle": "--", "markerfacecolor": "white"},
-    "ideal": {"linestyle": ":", "color": MUTED, "linewidth": 1.3, "zorder": 1},
-    "crowded": {"linestyle": "", "marker": "x", "markersize": 7},
-    "model": {"linestyle": "-."},
-    "measured": {"linestyle": "", "marker": "o"},
+    "ranks": {"label": "ranks of one thread", "marker": "o"},
+    "threads": {"label": "threads of one rank", "marker": "s", "linestyle": "--", "markerfacecolor": "white"},
+    "ideal": {"label": "ideal", "linestyle": ":", "color": MUTED, "linewidth": 1.3, "zorder": 1},
+    "crowded": {"label": "oversubscribed: no speedup", "linestyle": "", "marker": "x", "markersize": 7},
+    "model": {"label": "projected", "linestyle": "-."},
+    "measured": {"label": "a single layout", "linestyle": "", "marker": "D"},
 }
 _PANEL_INCHES = 3.9
 
@@ -29,6 +32,7 @@ _PANEL_INCHES = 3.9
 @dataclass(frozen=True)
 class Line:
     label: str
+    """What its colour stands for."""
     x: ArrayLike
     y: ArrayLike
     """One value for each x, or rows of the value and the two ends of its spread."""
@@ -52,25 +56,37 @@ def short_number(value: float) -> str:
 def lines_figure(title: str, x_label: str, panels: Sequence[Panel]) -> Figure:
     """Panels side by side over a count of processes, with one legend."""
     with styled_figure(_PANEL_INCHES * len(panels) + 2.6, 4.0) as figure:
-        keys = {}
         for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
             for line in panel.lines:
-                keys[line.label] = _draw_line(axes, line)
+                _draw_line(axes, line)
             axes.set(title=panel.title, xlabel=x_label)
             _count_axis(axes, np.concatenate([np.ravel(line.x) for line in panel.lines]))
             _value_axis(axes, panel.logarithmic)
-        figure.legend(keys.values(), keys.keys(), loc="outside right center")
+        keys = _legend_keys([line for panel in panels for line in panel.lines])
+        figure.legend(handles=keys, loc="outside right center")
         _heading(figure, title)
     return figure
 
 
-def _draw_line(axes: Axes, line: Line) -> Any:
-    style = {"color": COLOURS[line.colour % len(COLOURS)]} | _STYLES[line.style]
+def _legend_keys(lines: list[Line]) -> list[Artist]:
+    """One for each colour and one for each style, however many lines combine them."""
+    colours = {line.colour: line.label for line in lines if line.label}
+    keys: list[Artist] = [Patch(color=_colour(index), label=colours[index]) for index in sorted(colours)]
+    used = [style for style in _STYLES if any(line.style == style for line in lines)]
+    return keys + [Line2D([], [], **{"color": INK} | _STYLES[style]) for style in used]
+
+
+def _colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def _draw_line(axes: Axes, line: Line) -> None:
+    style = {"color": _colour(line.colour)} | _STYLES[line.style]
     value, *ends = np.atleast_2d(np.asarray(line.y, float))
     if ends:
         spread = value - np.minimum(*ends), np.maximum(*ends) - value
         axes.errorbar(line.x, value, spread, fmt="none", ecolor=style["color"], elinewidth=1, capsize=3)
-    return axes.plot(line.x, value, **style)[0]
+    axes.plot(line.x, value, **style)
 
 
 def _count_axis(axes: Axes, counts: Floats) -> None:
@@ -85,7 +101,7 @@ def _value_axis(axes: Axes, logarithmic: bool) -> None:
     if logarithmic:
         axes.set_yscale("log", nonpositive="mask")
         low, high = axes.get_ylim()
-        steps = [1] if high > 300 * low else [1, 2, 5] if high > 6 * low else [1, 1.5, 2, 3, 4, 6, 8]
+        steps = [1] if high > 2000 * low else [1, 2, 5] if high > 6 * low else [1, 1.5, 2, 3, 4, 6, 8]
         ticks = [step * 10.0**power for power in range(-9, 16) for step in steps]
         ticks = [tick for tick in ticks if low <= tick <= high]
         axes.set_yticks(
@@ -106,6 +122,10 @@ def surfaces_figure(
 ) -> Figure:
     """Each surface is heights of shape (sizes, counts), and whether its axis is logarithmic."""
     x, y = np.meshgrid(np.log2(counts), np.log10(sizes))
+    spaced = list(sizes[:1])
+    for size in sizes:
+        if size / spaced[-1] > (sizes[-1] / sizes[0]) ** 0.18:
+            spaced.append(size)
     with styled_figure(4.6 * len(surfaces), 4.6) as figure:
         for place, (name, (values, logarithmic)) in enumerate(surfaces.items(), 1):
             axes: Any = figure.add_subplot(1, len(surfaces), place, projection="3d", computed_zorder=False)
@@ -113,7 +133,7 @@ def surfaces_figure(
             axes.plot_surface(x, y, z, color=COLOURS[13], edgecolor=COLOURS[9], alpha=0.7, shade=False)
             axes.scatter(x, y, z, color=INK, s=9, depthshade=False)
             axes.set_xticks(x[0], map(str, counts), fontsize=8)
-            axes.set_yticks(y[:, 0], map(short_number, sizes), fontsize=8)
+            axes.set_yticks(np.log10(spaced), map(short_number, spaced), fontsize=8)
             if logarithmic:
                 ticks = np.linspace(np.nanmin(z), np.nanmax(z), 5)
                 axes.set_zticks(ticks, [short_number(float(f"{10**tick:.2g}")) for tick in ticks])

@@ -13,8 +13,6 @@ from hpcclust.scaling.series import AXES, Curve, Measure, Series, grouped
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_CROWDED = "more than the cores: no speedup"
-
 
 class Drawing(NamedTuple):
     name: str
@@ -37,18 +35,24 @@ def _scaling(series: Series, weak: bool) -> Iterator[Drawing]:
 
     def lines(quantity: str) -> list[Line]:
         return [
-            Line(_label(curve), curve.workers, getattr(curve, quantity), curve.axis, sizes.index(curve.size))
+            Line(
+                _label(curve.size, weak),
+                curve.workers,
+                getattr(curve, quantity),
+                curve.axis,
+                sizes.index(curve.size),
+            )
             for curve in curves
         ]
 
     panels = [Panel("Time (s)", lines("seconds") + _stray_times(series, weak, sizes), logarithmic=not weak)]
     if curves:
         workers = np.unique(np.concatenate([curve.workers for curve in curves]))
-        base = "P0 = " + " or ".join(map(str, sorted({curve.workers[0] for curve in curves})))
+        base = _base(curves)
         if not weak:
-            ideal = Line("ideal", workers, workers, "ideal")
+            ideal = Line("", workers, workers, "ideal")
             panels.append(Panel(f"Speedup, from {base}", [*lines("speedup"), ideal]))
-        ideal = Line("ideal", workers, np.ones(len(workers)), "ideal")
+        ideal = Line("", workers, np.ones(len(workers)), "ideal")
         panels.append(Panel(f"Efficiency, from {base}", [*lines("efficiency"), ideal], logarithmic=False))
     if sizes:
         caption = (
@@ -61,8 +65,12 @@ def _scaling(series: Series, weak: bool) -> Iterator[Drawing]:
         )
 
 
-def _label(curve: Curve) -> str:
-    return f"{short_number(curve.size)} {'a core' if curve.weak else 'points'}, {curve.axis}"
+def _label(size: int, weak: bool) -> str:
+    return f"{short_number(size)} points{' a core' * weak}"
+
+
+def _base(curves: list[Curve]) -> str:
+    return "P0 = " + " or ".join(map(str, sorted({curve.workers[0] for curve in curves})))
 
 
 def _stray_times(series: Series, weak: bool, sizes: list[int]) -> list[Line]:
@@ -72,7 +80,7 @@ def _stray_times(series: Series, weak: bool, sizes: list[int]) -> list[Line]:
     for axis in AXES:
         for size, measures in series.along(axis, weak).items():
             for measure in (m for m in measures if not any(m is other for other in on_curves)):
-                label = short_number(size) + (" points" if measure.is_timed else f", {_CROWDED}")
+                label = _label(size, weak)
                 style: plots.Style = "measured" if measure.is_timed else "crowded"
                 lines.append(
                     Line(label, [measure.workers], measure.seconds[:, None], style, sizes.index(size))
@@ -93,7 +101,7 @@ def _surfaces(series: Series) -> Iterator[Drawing]:
         surfaces = {
             "Time (s)": (seconds, True),
             "Performance (points a second)": (np.array(sizes)[:, None] / seconds, True),
-            f"Efficiency, from P0 = {counts[0]}": (efficiency, False),
+            f"Efficiency, from {_base(curves)}": (efficiency, False),
         }
         figure = plots.surfaces_figure(f"{series.name}: over {axis} and size", axis, counts, sizes, surfaces)
         yield Drawing(
@@ -171,9 +179,9 @@ def _projection(series: Series, model: Model) -> Drawing:
     for colour, (label, points) in enumerate(model.scenarios().items()):
         seconds = model.seconds(ranks, points)
         cost = seconds * ranks / points
-        times.append(Line(f"projected: {label}", ranks, seconds, "model", colour))
-        efficiencies.append(Line(f"projected: {label}", ranks, cost[0] / cost, "model", colour))
-    efficiencies.append(Line("ideal", ranks, np.ones(len(ranks)), "ideal"))
+        times.append(Line(label, ranks, seconds, "model", colour))
+        efficiencies.append(Line(label, ranks, cost[0] / cost, "model", colour))
+    efficiencies.append(Line("", ranks, np.ones(len(ranks)), "ideal"))
     panels = [
         Panel("Projected clustering time (s)", times),
         Panel(f"Projected efficiency, from P0 = {ranks[0]}", efficiencies, logarithmic=False),

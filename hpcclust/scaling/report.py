@@ -14,11 +14,13 @@ from hpcclust.scaling.series import Measure, Series, collect_series
 from hpcclust.scaling.timings import Run, label_conflicts
 
 PAGE = "report.html"
+_FORMATS = {int: ",", float: ",.3f"}
 _DEFINITIONS = """
 With P0 the fewest ranks or threads that were run, speedup is P0 T(P0) / T(P), efficiency is speedup / P,
 and weak efficiency is T(P0) / T(P) at a fixed size a core. A run with more ranks or threads than cores is
 marked as oversubscribed and gives counts only.
 """
+_COUNTS = "Between reading and writing: the most on any rank, and that as a multiple of the mean."
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #22262b; background: white; max-width: 78rem;
        margin: 2rem auto; padding: 0 1rem }
@@ -43,7 +45,7 @@ def build_report(runs: Sequence[Run], network: Network) -> dict[str, bytes]:
     sections, rows = [], []
     all_series = collect_series(runs)
     for series in all_series:
-        model, table = fit_model(series, network), [_row(series, measure) for measure in series.measures]
+        model = fit_model(series, network)
         sections += [f'<h2 id="{escape(series.name)}">{escape(series.name)}</h2>', _describe(series)]
         for drawing in draw_series(series, model):
             images = {kind: _render(drawing, kind) for kind in ("png", "svg")}
@@ -51,8 +53,12 @@ def build_report(runs: Sequence[Run], network: Network) -> dict[str, bytes]:
             sections.append(_figure(drawing.caption, images["svg"]))
         if model:
             sections += _model_section(series, model)
-        sections += ["<h3>Measurements</h3>", _table(table)]
-        rows += [{"study": series.name} | row for row in table]
+        times = [_case(measure) | _times(series, measure) for measure in series.measures]
+        counts = [_case(measure) | _counts(measure) for measure in series.measures]
+        sections += ["<h3>Times</h3>", _table(times), f"<h3>Counts</h3><p>{_COUNTS}</p>", _table(counts)]
+        rows += [
+            {"study": series.name} | timed | counted for timed, counted in zip(times, counts, strict=True)
+        ]
     files["table.csv"] = _as_csv(rows)
     files[PAGE] = _page(all_series, report_warnings(runs), sections).encode()
     return files
@@ -63,11 +69,14 @@ def report_warnings(runs: Sequence[Run]) -> list[str]:
     return [*label_conflicts(runs), *failures]
 
 
-def _row(series: Series, measure: Measure) -> dict[str, Any]:
+def _case(measure: Measure) -> dict[str, Any]:
     run = measure.run
-    row: dict[str, Any] = {"points": run.points, "ranks": run.ranks, "threads": run.threads}
-    row |= {"use": "oversubscribed" if run.oversubscribed else "timed" if measure.is_timed else "counted"}
-    row |= {"repeats": len(measure.repeats)}
+    use = "oversubscribed" if run.oversubscribed else "timed" if measure.is_timed else "counted"
+    return {"points": run.points, "ranks": run.ranks, "threads": run.threads, "use": use}
+
+
+def _times(series: Series, measure: Measure) -> dict[str, Any]:
+    row: dict[str, Any] = {"repeats": len(measure.repeats)}
     row |= dict(zip(("seconds", "least", "most"), measure.seconds.round(4).tolist(), strict=True))
     row |= dict.fromkeys(("P0", "speedup", "efficiency", "weak_efficiency"), "")
     for curve in series.curves(weak=False) + series.curves(weak=True):
@@ -78,10 +87,15 @@ def _row(series: Series, measure: Measure) -> dict[str, Any]:
             )
             if not curve.weak:
                 row["speedup"] = round(float(curve.speedup[0, place]), 3)
+    return row
+
+
+def _counts(measure: Measure) -> dict[str, Any]:
+    row: dict[str, Any] = {}
     for cost in ("points", "peak_memory", "bytes", "messages"):
         by_rank = measure.per_rank(cost)
         row[f"most_{cost}"] = int(by_rank.max())
-        row[f"{cost}_imbalance"] = round(float(by_rank.max() / by_rank.mean()), 2) if by_rank.any() else ""
+        row[f"{cost}_imbalance"] = round(float(by_rank.max() / by_rank.mean()), 3) if by_rank.any() else ""
     return row
 
 
@@ -129,7 +143,7 @@ def _model_section(series: Series, model: Model) -> list[str]:
 
 
 def _rounded(value: float) -> float:
-    return round(value) if value >= 100 else float(f"{value:.3g}")
+    return round(value) if value >= 100 else float(value)
 
 
 def _definitions(facts: dict[str, str]) -> str:
@@ -143,7 +157,7 @@ def _figure(caption: str, svg: bytes) -> str:
 
 def _table(rows: list[dict[str, Any]]) -> str:
     def line(tag: str, cells: Iterable[Any]) -> str:
-        texts = (f"{cell:,}" if isinstance(cell, int) else str(cell).replace("_", " ") for cell in cells)
+        texts = (format(cell, _FORMATS.get(type(cell), "")).replace("_", " ") for cell in cells)
         return f"<tr>{''.join(f'<{tag}>{escape(text)}</{tag}>' for text in texts)}</tr>\n"
 
     body = "".join(line("td", row.values()) for row in rows)

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def test_a_real_sweep_stores_each_ranks_costs_and_is_not_repeated(tmp_path):
     assert all(run.costs["iterate"][cost].min() > 0 for cost in run.costs["iterate"].dtype.names)
     assert "already holds" in hpcclust("sweep", "my.toml", "--only", "3x1", cwd=tmp_path).stdout
     assert hpcclust("sweep", "my.toml", "-o", "my.toml", "--overwrite", cwd=tmp_path).returncode == 2
-    assert sorted(os.listdir(tmp_path)) == ["my.toml", "timings.h5"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["my.toml", "timings.h5"]
 
 
 def test_a_job_that_hangs_is_ended(tmp_path):
@@ -109,7 +108,7 @@ def test_an_interrupted_sweep_resumes(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         sweep(tmp_path, interrupt_the_eighth)
-    assert os.listdir(tmp_path) == ["t.h5"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "t.h5"]
     assert sweep(tmp_path, lambda ranks: [0]).started == [2, 3, 2, 3]
     assert len(read_timings(tmp_path / "t.h5")) == 6
 
