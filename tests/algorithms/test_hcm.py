@@ -1,4 +1,5 @@
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -18,6 +19,14 @@ def squared_distances(points, centers):
     return distances
 
 
+def mean_of(points, weights, objective):
+    terms, mass = (points * weights[:, None]).T, math.fsum(weights)
+    mean = np.array([math.fsum(column) for column in terms]) / mass
+    for column in np.flatnonzero((mean * 2.0**-52) ** 2 * mass > 1e-9 * objective):
+        mean[column] = sum(map(Fraction, terms[column])) / sum(map(Fraction, weights))
+    return mean
+
+
 def plain_lloyd(points, centers, max_iter, weights=None):
     """The definition, with the documented rule for empty clusters."""
     points, centers = points.astype(np.float64), centers.astype(np.float64)
@@ -35,10 +44,9 @@ def plain_lloyd(points, centers, max_iter, weights=None):
             if not len(rows):
                 empty.append(cluster)
                 continue
-            moments = [math.fsum(column) for column in (points[rows] * weights[rows, None]).T]
-            mean = centers[cluster] = np.array(moments) / math.fsum(weights[rows])
+            mean = centers[cluster] = mean_of(points[rows], weights[rows], history[-1])
             spread = squared_distances(points[rows], mean[None])[:, 0]
-            if not np.allclose(points[rows[spread.argmax()]], mean, rtol=2.0**-50, atol=0):
+            if spread.any() and not np.allclose(points[rows[spread.argmax()]], mean, rtol=2.0**-50, atol=0):
                 offers.append((-spread.max(), rows[spread.argmax()]))
         for cluster, (_, row) in zip(empty, sorted(offers), strict=False):
             centers[cluster] = points[row]
@@ -90,7 +98,7 @@ def assert_is_lloyd(points, centers, weights=None, max_iter=25):
     labels, centers, history = plain_lloyd(points, centers, max_iter, weights)
     np.testing.assert_array_equal(result.labels, labels)
     np.testing.assert_array_equal(result.centers, centers)
-    np.testing.assert_allclose(result.history, history, rtol=1e-11 if weights is None else 1e-7)
+    np.testing.assert_allclose(result.history, history, rtol=1e-11 if weights is None else 1e-9)
     assert result.objective == result.history[-1] == pytest.approx(history[-1], rel=1e-15, abs=0)
     assert result.n_iter == len(history) - 1
 
@@ -170,6 +178,16 @@ def test_empty_clusters_fill_without_cycling_on_duplicates(init):
     assert sorted(np.bincount(result.labels)) == [1, 1, 1, 111, 333, 777]
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_shared_fill_value_does_not_drown_the_other_columns(weighted):
+    points = blobs(5000, 3, 8, 30)
+    points[:, 0] = np.where(np.arange(len(points)) % 3, 1e30, 0)
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, len(points)) if weighted else None
+    result = fit(points, 16, weights)
+    assert set(result.centers[:, 0]) == {0, 1e30}
+    assert result.objective == pytest.approx(2 * len(points), rel=0.05)
+
+
 def fit_on_ranks(comm, points, weights, params, cuts=(0, 0.3, 0.3, 1), n_threads=1):
     """Uneven blocks, one of them empty."""
     edges = (
@@ -217,6 +235,7 @@ def test_too_few_distinct_rows_are_counted(on_ranks, init):
         (np.eye(4), {"weights": np.zeros(4)}, "rows of weight above 0: 0"),
         (np.eye(4), {"weights": np.full(4, 1e300)}, "weights reach 1e\\+300"),
         (np.eye(4) * 1e200, {}, "points reach 1e\\+200"),
+        (np.eye(4) * 1e-200, {}, "points reach only 1e-200"),
         (np.eye(4), {"init": np.eye(3)}, "centres have 3 columns"),
         (np.eye(4), {"init": np.eye(4)}, "a row for each of 3 clusters"),
         (np.eye(3), {"init": np.eye(3) * np.nan}, "NaN"),

@@ -11,6 +11,7 @@ from hpcclust.kernels.sums import LARGEST_SUM, limb_units, magnitude_range, padd
 from hpcclust.parallel.team import Team
 
 _ROWS_AT_ONCE = 1 << 14
+_LEAST_SIZE = 1e-140
 
 
 class Data:
@@ -26,11 +27,17 @@ class Data:
         self.n_global, self.n_weighty, n_weights = team.sum(
             [len(points), n_weighty, len(self.weights)]
         ).tolist()
+        self.is_weighted = n_weights > 0
 
         smallest, self._largest = self._magnitudes(self.points)
-        lightest, self._heaviest = self._magnitudes(self.weights) if n_weights else (1.0, 1.0)
+        lightest, self._heaviest = self._magnitudes(self.weights) if self.is_weighted else (1.0, 1.0)
         self._check_size(self._largest, "the points")
-        precision = np.finfo(np.float64 if n_weights else points.dtype).eps
+        if 0 < self._largest < _LEAST_SIZE:
+            raise InputError(
+                f"the points reach only {self._largest:.3g}, so their squared distances underflow; "
+                "scale or standardise the columns"
+            )
+        precision = np.finfo(np.float64 if self.is_weighted else points.dtype).eps
         finest = min(smallest, 1.0) * min(lightest, self._heaviest) * float(precision) / 2
         self.units = limb_units(finest, max(self._largest, 1.0) * self._heaviest, self.n_global)
         """Limbs that hold any sum of weights, or of weights times values."""

@@ -12,6 +12,7 @@ from hpcclust.parallel.team import Team
 
 _DEEPEST_FALL = 1e-3
 """An objective that is followed by its changes loses as many digits as it falls by."""
+_NEAR_TARGET = 1 + 1e-6
 
 
 def hcm(
@@ -51,10 +52,10 @@ def _iterate(
     while not (reason := _reason_to_stop(data, params, run.history, tally)):
         if saver and tally.n_votes:
             saver.save(run, best)
-        fall = update_centers(data, assignment.block, tally.sums, run.centers)
+        objective = update_centers(data, assignment.block, tally.sums, run.centers, run.history[-1])
         tally = assignment.move_to(run.centers, saver)
-        objective = run.history[-1] - fall + tally.change
-        if objective <= max(run.measured * _DEEPEST_FALL, (params.target_objective or 0) * (1 + 1e-6)):
+        floor = max(run.measured * _DEEPEST_FALL, (params.target_objective or 0) * _NEAR_TARGET)
+        if objective is None or (objective := objective + tally.change) <= floor:
             objective = run.measured = assignment.objective()
         run.history.append(objective)
         data.team.progress(len(run.history) - 1, params.max_iter)

@@ -38,7 +38,7 @@ def first_centers(data: Data, params: HcmParams, run_number: int) -> Floats:
         data = Data(data.team, sample.points[mine], sample.weights[mine] / sample.weights.max())
     assignment = Assignment(data, len(cells))
     for _ in range(2):
-        masses = move_to_means(data, assignment.move_to(cells).sums, cells)[1]
+        masses = move_to_means(data, assignment.move_to(cells).sums, cells)[0]
     return _joined(cells, masses, count)
 
 

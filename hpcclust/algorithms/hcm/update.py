@@ -9,22 +9,29 @@ from hpcclust.kernels.hcm.update import find_farthest, take_means
 from hpcclust.kernels.sums import SPAN, padded
 
 _ROUNDING_OF_MEAN = 2.0**-50
+_NEGLIGIBLE = 1e-9
+"""As a fraction of the objective."""
 
 
-def update_centers(data: Data, block: Block, sums: Ints, centers: Floats) -> float:
-    """Move `centers` in place, and return how much the objective falls. Collective if a cluster is empty."""
-    fall, masses = move_to_means(data, sums, centers)
+def update_centers(data: Data, block: Block, sums: Ints, centers: Floats, objective: float) -> float | None:
+    """Move `centers` in place. Collective if a cluster is empty.
+
+    Returns the objective at the new centres with the old labels, if the sums can tell it.
+    """
+    masses, fall, doubt = move_to_means(data, sums, centers, objective * _NEGLIGIBLE)
     if not masses.all():
         empty = np.flatnonzero(masses == 0)
         rows = _farthest_rows(data, block, centers)[: len(empty)]
         centers[empty[: len(rows)]] = data.fetch(rows)
-    return fall
+    return None if data.is_weighted and doubt > (objective - fall) * _NEGLIGIBLE else objective - fall
 
 
-def move_to_means(data: Data, sums: Ints, centers: Floats) -> tuple[float, Floats]:
-    """The same without refilling, and with each cluster's weight. Not collective."""
-    masses = np.empty(len(centers))
-    return take_means(sums, data.units, np.empty(len(data.units) * SPAN), centers, masses), masses
+def move_to_means(
+    data: Data, sums: Ints, centers: Floats, tolerance: float = 0.0
+) -> tuple[Floats, float, float]:
+    """Each cluster's weight, and what `take_means` returns. Not collective."""
+    masses, parts = np.empty(len(centers)), np.empty(len(data.units) * SPAN)
+    return masses, *take_means(sums, data.units, parts, tolerance, centers, masses)
 
 
 def has_empty_cluster(data: Data, sums: Ints) -> bool:

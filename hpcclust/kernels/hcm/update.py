@@ -8,7 +8,7 @@ from hpcclust.kernels.hcm.fine import ROUND_UP, set_fine, set_reach
 from hpcclust.kernels.hcm.sweep import Centers
 from hpcclust.kernels.hcm.tally import Block, streamed_distance, weight_of
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import convert, highest, load, magnitude, maximum, minimum, splat, store
+from hpcclust.kernels.lanes import convert, highest, load, magnitude, maximum, minimum, splat, store, where
 from hpcclust.kernels.shuffles import fused_multiply_add, store_first, total
 from hpcclust.kernels.sums import SPAN, load_span, read_lanes
 
@@ -17,9 +17,16 @@ _HUGE = 1e100
 
 
 @kernel
-def take_means(sums: Ints, units: Floats, parts: Floats, centers: Floats, masses: Floats) -> float:
-    """Move each centre that has any weight to its mean. Returns how much the objective falls by that."""
-    (n_centers, n_columns), fall = centers.shape, splat(0.0, SPAN)
+def take_means(
+    sums: Ints, units: Floats, parts: Floats, tolerance: float, centers: Floats, masses: Floats
+) -> tuple[float, float]:
+    """Move each centre that has any weight to its mean.
+
+    Returns how much the objective falls by that, and how far that is off if each term was rounded.
+    `tolerance` is how much a last bit of a mean may cost before it is worth correcting.
+    """
+    n_centers, n_columns = centers.shape
+    fall = doubt = splat(0.0, SPAN)
     for center in range(n_centers):
         weights, weight_rests = read_lanes(sums[center], n_columns, 1, units, parts)
         mass, mass_rest = total(weights), total(weight_rests)
@@ -27,12 +34,16 @@ def take_means(sums: Ints, units: Floats, parts: Floats, centers: Floats, masses
         for column in range(0, n_columns if mass > 0 else 0, SPAN):
             moments, rests = read_lanes(sums[center], column, n_columns - column, units, parts)
             means = moments / mass
-            steps = means - load_span(centers, center, column)
-            # The mean is rounded, which counts far from the origin: this is the sum of (x - mean).
+            last_bits = magnitude(means) * 2.0**-52
+            # The sum of (x - mean) is not quite 0, which counts far from the origin.
             excess = fused_multiply_add(-mass, means, moments) + rests - mass_rest * means
+            better = where(last_bits * last_bits * mass > tolerance, means + excess / mass, means)
+            excess -= (better - means) * mass
+            steps = better - load_span(centers, center, column)
             fall += steps * (steps * mass + 2 * excess)
-            store_first(centers, center * n_columns + column, n_columns - column, means)
-    return total(fall)
+            doubt += magnitude(steps) * last_bits * mass
+            store_first(centers, center * n_columns + column, n_columns - column, better)
+    return total(fall), total(doubt)
 
 
 @kernel
@@ -79,6 +90,11 @@ def _place(positions: Floats, center: int, centers: Centers, framed: Floats) -> 
 def find_farthest(block: Block, centers: Floats, distances: Floats, rows: Ints) -> None:
     """For each cluster, the first row of any weight at the largest squared distance above 0."""
     for row in range(len(block.points)):
-        label, distance = block.labels[row], streamed_distance(block, row, centers)
-        if distance > distances[label] and weight_of(block, row) > 0:
-            distances[label], rows[label] = distance, row
+        label = block.labels[row]
+        if streamed_distance(block, row, centers) * ROUND_UP > distances[label] and weight_of(block, row) > 0:
+            # In column order, as the definition has it: the rows of a cluster of two are always a near tie.
+            distance = 0.0
+            for column in range(block.points.shape[1]):
+                distance += (block.points[row, column] - centers[label, column]) ** 2
+            if distance > distances[label]:
+                distances[label], rows[label] = distance, row
