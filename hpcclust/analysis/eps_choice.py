@@ -110,8 +110,12 @@ def _climb(team: Team, values: Iterable[float], cluster: Callable[[float], Ints]
     """Try rising values until one cluster holds nearly all. Collective."""
     ladder: list[Rung] = []
     clustered = np.empty(0, bool)
+    report = team.on_progress
     for eps in values:
+        # The rungs say more about the wait than each run's phases do.
+        team.on_progress = lambda *_: report("try --eps", len(ladder), _MOST_RUNGS)
         labels = cluster(eps)
+        team.on_progress = report
         sizes, n_noise = cluster_sizes(team, labels)
         if ladder:
             loss = ladder[-1].entropy - entropy(cluster_sizes(team, labels[clustered])[0])

@@ -17,6 +17,7 @@ hpcclust info result.h5
 hpcclust info result.h5 --json"""
 
 _MOST_LISTED = 20
+_MOST_COLUMNS = 12
 _BAR_WIDTH = 30
 
 
@@ -38,9 +39,11 @@ def run(team: "Team", args: Namespace) -> None:
         facts["n_core"] = int(team.sum(np.count_nonzero(read_share(team, result, "core"))))
     facts["timings"] = {phase: seconds.tolist() for phase, seconds in result.timings.items()}
     if team.rank == 0 and args.json:
-        print(json.dumps(facts))
+        print(json.dumps(facts if result.centers is None else {**facts, "centers": result.centers.tolist()}))
     elif team.rank == 0:
-        print("\n".join([*_overview(result, facts), "", *_clusters(facts), "", *_times(facts)]))
+        order = np.argsort(-counts[2:], kind="stable").tolist()
+        parts = _overview(result, facts), _clusters(facts, order), _centers(result, order), _times(facts)
+        print("\n\n".join(filter(None, map("\n".join, parts))))
 
 
 def _overview(result: "Result", facts: dict[str, Any]) -> Iterator[str]:
@@ -65,9 +68,8 @@ def _overview(result: "Result", facts: dict[str, Any]) -> Iterator[str]:
     yield f"Made by hpcclust {facts['versions']['hpcclust']} on {workers}"
 
 
-def _clusters(facts: dict[str, Any]) -> Iterator[str]:
+def _clusters(facts: dict[str, Any], order: list[int]) -> Iterator[str]:
     sizes, n_used = facts["sizes"], facts["n_rows"] - facts["n_dropped"]
-    order = sorted(range(len(sizes)), key=lambda label: -sizes[label])
     rows = [(str(label), sizes[label]) for label in order[:_MOST_LISTED]]
     if rest := order[_MOST_LISTED:]:
         rows.append((f"{len(rest):,} more", sum(sizes[label] for label in rest)))
@@ -78,6 +80,18 @@ def _clusters(facts: dict[str, Any]) -> Iterator[str]:
     for name, size in rows:
         bar = "#" * round(_BAR_WIDTH * size / largest)
         yield f"{name:>14} {size:>14,} {size / n_used:>7.1%}  {bar}".rstrip()
+
+
+def _centers(result: "Result", order: list[int]) -> Iterator[str]:
+    from hpcclust.io.table import listed
+
+    if result.centers is None or len(result.source.columns) > _MOST_COLUMNS:
+        return
+    names = [f"  {listed([name]):>10}" for name in result.source.columns]
+    yield f"{'centre':>14}" + "".join(names)
+    for label in order[:_MOST_LISTED]:
+        cells = zip(result.centers[label], names, strict=True)
+        yield f"{label:>14}" + "".join(f" {value:>{len(name) - 1}.6g}" for value, name in cells)
 
 
 def _times(facts: dict[str, Any]) -> Iterator[str]:

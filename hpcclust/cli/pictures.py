@@ -121,8 +121,10 @@ def _describe(result: Result) -> str:
 
 
 def _chosen_plane(team: Team, result: Result, block: Block, labels: Ints, columns: Sequence[str]) -> _Plane:
-    if all(block.source.columns.count(name) == 1 for name in columns):
-        return _column_plane(result, block, block.keep(labels), [*map(block.source.columns.index, columns)])
+    clustered = [name.casefold() for name in block.source.columns]
+    if all(clustered.count(name.casefold()) == 1 for name in columns):
+        picks = [clustered.index(name.casefold()) for name in columns]
+        return _column_plane(result, block, block.keep(labels), picks)
     other = read_points(
         team, replace(block.source.spec, columns=tuple(columns), weights=None, drop_missing=True)
     )

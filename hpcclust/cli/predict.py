@@ -75,6 +75,7 @@ def run(team: "Team", args: Namespace) -> None:
 
 def _read_like(team: "Team", model: "Result", spec: "InputSpec") -> "Block":
     """The model's columns: by name where both have names, else by position. Collective."""
+    from hpcclust.io.columns import find_columns
     from hpcclust.io.inputs import inspect_tables, read_points
     from hpcclust.io.table import BESIDE, listed
 
@@ -89,6 +90,10 @@ def _read_like(team: "Team", model: "Result", spec: "InputSpec") -> "Block":
             name.isdigit() and int(name) < n_columns for name in source.columns
         )
         if table.named == source.named and (table.named or same_layout):
+            try:
+                find_columns(table, source.columns)
+            except InputError as error:
+                raise InputError(f"{error}. Give --columns in place of {listed(source.columns)}") from error
             spec = by_name
     block = read_points(team, spec)
     if len(block.source.columns) != width:

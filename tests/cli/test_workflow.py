@@ -200,6 +200,12 @@ def test_suggest_names_a_bad_row_that_its_sample_might_miss(tmp_path):
         run("suggest", tmp_path / "points.npy", "--metric", "cosine")
 
 
+def test_info_gives_the_centres_in_the_inputs_units(folder):
+    centers = json.loads(run("info", folder / "hcm.h5", "--json"))["centers"]
+    assert cdist(CENTERS, centers).min(axis=1).max() < 0.5
+    assert all(f" {value:.6g}" in run("info", folder / "hcm.h5") for value in centers[0])
+
+
 def test_other_kinds_of_plot_get_names_of_their_own(folder):
     run("plot", folder / "hcm.h5", "--kind", "convergence")
     run("plot", folder / "chameleon.h5", "--kind", "dendrogram")
