@@ -1,7 +1,7 @@
 """The figures of one series. Each is drawn only if the runs can show it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,11 @@ from hpcclust.plots.scaling import Line, Panel, short_number
 from hpcclust.scaling.projection import PROJECTED_RANKS, Model
 from hpcclust.scaling.series import AXES, Curve, Measure, Series, grouped
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 class Drawing(NamedTuple):
     name: str
     caption: str
-    figure: "Figure"
+    figure: plots.Figure
 
 
 def draw_series(series: Series, model: Model | None) -> Iterator[Drawing]:
