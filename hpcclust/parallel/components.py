@@ -21,10 +21,23 @@ class Numbering(NamedTuple):
 def number_in_order(team: Team, ids: Ints) -> Numbering:
     """Number the distinct ids of all ranks, which must not be negative, from 0. Collective."""
     span = int(team.max(ids.max(initial=0))) // team.size + 1
+    if team.size == 1:
+        kept, numbers = _distinct(ids, span)
+        return Numbering(numbers, np.array([0, len(kept)]), kept)
     lookup = Lookup(team, span * np.arange(team.size + 1), ids)
-    kept, numbers = np.unique(lookup.asked, return_inverse=True)
+    kept, numbers = _distinct(lookup.asked, span)
     edges = team.block_edges(len(kept))
-    return Numbering(lookup.exchange.reply(numbers + edges[team.rank]), edges, kept + span * team.rank)
+    numbers += edges[team.rank]
+    return Numbering(lookup.exchange.reply(numbers), edges, kept + span * team.rank)
+
+
+def _distinct(ids: Ints, span: int) -> tuple[Ints, Ints]:
+    """The distinct ids below `span` in order, and the place of each id among them."""
+    if span > 16 * len(ids):
+        return np.unique(ids, return_inverse=True)
+    present = np.zeros(span, bool)  # For dense ids a table takes less time and memory than a sort.
+    present[ids] = True
+    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1).take(ids).astype(np.int64)
 
 
 def connect(team: Team, left: Ints, right: Ints) -> tuple[Ints, Ints]:
