@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--graph",
         choices=("mutual", "union"),
         default="mutual",
-        help="mutual (the default) relies on points that are each other's neighbours; union takes all edges alike",
+        help="mutual (the default) trusts points that list each other; union takes all edges alike",
     )
     add(
         "--part-size",

@@ -7,14 +7,14 @@ from hpcclust.arrays import Floats, Ints
 from hpcclust.kernels.chameleon.walks import diffuse
 from hpcclust.parallel.team import Team
 
-B = dict(t=20, con=3.0, pw=1.0)
+_WALK_STEPS = 50
 
 
 def smooth_borders(team: Team, graph: Graph, spacing: Floats, clusters: Ints) -> Ints:
     """Move each vertex to the cluster in which a short random walk from it most often ends. Collective."""
     contrast = np.abs(spacing[graph.links["first"]] - spacing[graph.links["second"]])
     # A jump in density is a border already, so the walk avoids it.
-    adjacency = graph.adjacency(similarities(graph.links) * np.exp(-B["con"] * contrast))
+    adjacency = graph.adjacency(similarities(graph.links) * np.exp(-2 * contrast))
     count, names = len(clusters), np.unique(clusters)
     members, starts = np.argsort(clusters, kind="stable"), run_starts(clusters, 0)
 
@@ -25,12 +25,14 @@ def smooth_borders(team: Team, graph: Graph, spacing: Floats, clusters: Ints) ->
             np.zeros(count, np.int64),
         )
         for name in mine:
-            diffuse(adjacency, members[starts[name] : starts[name + 1]], name, B["t"], active, shares, claims)
+            diffuse(
+                adjacency, members[starts[name] : starts[name + 1]], name, _WALK_STEPS, active, shares, claims
+            )
         return claims
 
     mine, n_threads = names[team.rank :: team.size], min(team.threads.count, len(names))
-    claims = team.threads.map(claim, [mine[thread::n_threads] for thread in range(n_threads)])
-    claims = team.max(np.max(claims, axis=0))
+    by_thread = team.threads.map(claim, [mine[thread::n_threads] for thread in range(n_threads)])
+    claims = team.max(np.max(by_thread, axis=0))
     smoothed = np.where(claims >> 32, claims & 0xFFFFFFFF, clusters)
     while len(vanished := np.setdiff1d(names, smoothed)):
         smoothed = np.where(np.isin(clusters, vanished), clusters, smoothed)

@@ -56,16 +56,12 @@ def coarsen(
     # Lengths are taken relative to one of them, so that even their rounding does not depend on the units.
     unit = float(team.max(graph.spacing.max(initial=np.finfo(float).tiny, where=graph.spacing < np.inf)))
     links = _sum_links(team, graph, cells, n_cells, 1 if mutual else FULL_STRENGTH, unit)
-    sizes, spacing = team.sum(
-        [
-            np.bincount(owned, minlength=n_cells),
-            np.bincount(owned, log_steps(team, graph.spacing[: len(owned)], unit), n_cells),
-        ]
-    )
-    spacing /= sizes * LOG_STEPS
+    sizes = team.sum(np.bincount(owned, minlength=n_cells))
+    spacing = np.bincount(owned, log_steps(team, graph.spacing[: len(owned)], unit), n_cells)
+    spacing = team.sum(spacing.astype(np.int64)) / (sizes * LOG_STEPS)
     if mutual:
         _weaken_doubtful(links, spacing)
-    return Cells(seeds, owned, Graph(sizes, links).contract(np.arange(n_cells)), spacing, unit)
+    return Cells(seeds, owned, Graph(sizes, links, sizes.mean()).contract(np.arange(n_cells)), spacing, unit)
 
 
 def log_steps(team: Team, lengths: Floats, unit: float) -> Floats:
@@ -87,7 +83,7 @@ def _with_ghosts(team: Team, data: Distinct, neighbors: Neighbors) -> tuple[Look
 
     def list_ghosts(run: Ints) -> Ints:
         run -= first
-        return np.unique(run[foreign(run)], return_counts=True)[0]
+        return np.unique(run[foreign(run)])
 
     def renumber(run: Ints) -> None:
         places = foreign(run)
@@ -171,7 +167,6 @@ def _sum_links(
     links = links.take(np.argsort(links["first"], kind="stable"))
     links["strength"] /= FULL_STRENGTH
     links["length"] /= FULL_STRENGTH * LOG_STEPS
-    links["shortest"] /= LOG_STEPS
     return links
 
 

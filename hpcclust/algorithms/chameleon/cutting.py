@@ -6,53 +6,47 @@ A branch is a cluster as it was when it went into a larger one, its parent.
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
 from hpcclust.algorithms.chameleon.links import Graph
-from hpcclust.algorithms.chameleon.merging import merge_by_sums, merged_pairs, names_after
+from hpcclust.algorithms.chameleon.merging import FEW_CELLS, merge_by_sums, merged_pairs, names_after
 from hpcclust.arrays import Array, Floats, Ints
 
-Q = dict(
-    q0=1.42, q1=0.41, q2=-0.7, q3=6.3, q4=3.3, q5=0.8, q6=2.0, q7=-6.7, q8=1.8, q9=0.44, cap=3.0, q10=0.0
-)
-_MOST_CHOSEN = 100
+_DEEPEST_VALLEY = 1.3
+_GREATEST_CONTRAST = 2.5
+"""Logarithms of ratios of lengths. Unbounded, they would give a cluster to every far handful of points."""
+_DOUBTFUL = (-2, 8)
+"""A merge with a prominence below this range is surely right, and one above it surely wrong."""
+_LONE = -1e9
 
 
-def prominence(steps: Array, n_neighbors: int) -> Floats:
+def most_prominent(graph: Graph, steps: Array, n_clusters: int | None) -> Ints:
+    """The merges to undo, in ascending order. Without a number, they end where the prominence drops most."""
+    scores = _prominence(steps, graph.sizes.sum(), FEW_CELLS * graph.cell_size, n_clusters or 1)
+    order = np.fromiter(_in_turn(steps, scores), np.int64)
+    if n_clusters is None:
+        falling = np.minimum.accumulate(scores[order]).clip(*_DOUBTFUL)
+        n_clusters = 2 + int(np.diff(falling, append=_DOUBTFUL[0]).argmin())
+    return np.sort(order[: n_clusters - 1])
+
+
+def _prominence(steps: Array, n_points: int, few: float, n_clusters: int) -> Floats:
     """The logarithm of how much speaks for undoing each merge. The formula is in docs/chameleon.md."""
-    link, larger, smaller = steps["link"], steps["larger"], steps["smaller"]
+    link, large, small = steps["link"], steps["larger"], steps["smaller"]
     with np.errstate(invalid="ignore"):
-        length, large, small = (part["length"] / part["strength"] for part in (link, larger, smaller))
-    sparser = np.maximum(large, small)
-    is_bridge = link["strength"] == 0
-    gap = link["shortest"] - sparser
-    gap = np.where(is_bridge, np.log1p(np.exp(np.minimum(gap, 50))), gap)
-    valley = np.where(is_bridge, gap, length - sparser)
-    contrast = np.clip(large - small, -Q["cap"], Q["cap"])
-    score = (
-        Q["q0"] * np.log(smaller["size"])
-        + Q["q1"] * np.log(larger["size"])
-        - np.log(link["strength"] + np.exp(Q["q2"]) + np.exp(Q["q7"]) * smaller["strength"])
-        + Q["q3"] * np.minimum(valley, Q["q6"])
-        + Q["q8"] * np.minimum(gap, Q["q6"])
-        + Q["q4"] * np.abs(contrast)
-        + Q["q5"] * contrast
-        - Q["q9"] * n_neighbors / smaller["size"]
-    )
+        length, in_large, in_small = (part["length"] / part["strength"] for part in (link, large, small))
+        sparser = np.maximum(in_large, in_small)
+        length = np.where(link["strength"] == 0, np.logaddexp(link["gap"], sparser), length)
+    valley = np.minimum(length - sparser, _DEEPEST_VALLEY)
+    contrast = np.clip(in_large - in_small, -_GREATEST_CONTRAST, _GREATEST_CONTRAST)
+    # The floor keeps an island of noise from outranking every cut, however dense the sample.
+    separation = 0.4 * np.log(large["size"]) - np.log(link["strength"] + n_points / 6000)
+    minor = n_points / (8 * max(n_clusters, 8))
+    smallness = 1.2 * np.log1p(few / small["size"]) + 3 * np.log1p(minor / small["size"])
+    score = separation + 7.5 * valley + np.maximum(5.5 * contrast, -3 * contrast) - smallness
     # A side without inner edges is a lone point. Those come last, the latest first.
-    return np.where(np.isnan(score), np.arange(len(steps)) - 1e9, score)
-
-
-def most_prominent(steps: Array, scores: Floats, n_clusters: int | None) -> Ints:
-    """The merges to undo, in ascending order. Without a number, they end where the scores drop most."""
-    if n_clusters is not None:
-        return np.sort(np.fromiter(islice(_in_turn(steps, scores), n_clusters - 1), np.int64))
-    order = np.fromiter(islice(_in_turn(steps, scores), _MOST_CHOSEN), np.int64)
-    ordered = np.minimum.accumulate(scores[order])
-    ordered = ordered[ordered > -1e8]
-    return np.sort(order[: (ordered[:-1] - ordered[1:]).argmax() + 1 if len(ordered) > 1 else len(ordered)])
+    return np.where(np.isnan(score), _LONE + np.arange(len(steps)), score)
 
 
 def _in_turn(steps: Array, scores: Floats) -> Iterator[int]:

@@ -114,7 +114,8 @@ class _DistinctMatrix(DistanceMatrix):
             originals = earlier
         self._kept, self._numbers = np.unique(originals, return_inverse=True)
         self.n, self._row_edges = len(self._kept), None
-        self.edges, self.rows = self.row_edges(team), np.array(team.share(self.n), np.int64)
+        self.edges = self.row_edges(team)
+        self.rows: Ints = np.array(team.share(self.n), np.int64)
 
     def scan(self, team: Team, visit: Callable[[Block], None]) -> None:
         def visit_kept(block: Block) -> None:

@@ -4,10 +4,10 @@ import numpy as np
 
 from hpcclust.algorithms.chameleon.borders import smooth_borders
 from hpcclust.algorithms.chameleon.coarsening import coarsen
-from hpcclust.algorithms.chameleon.cutting import linkage, most_prominent, prominence, undo
+from hpcclust.algorithms.chameleon.cutting import linkage, most_prominent, undo
 from hpcclust.algorithms.chameleon.distinct import distinct_rows
 from hpcclust.algorithms.chameleon.islands import bridge_islands
-from hpcclust.algorithms.chameleon.links import Graph, Pieces, similarities
+from hpcclust.algorithms.chameleon.links import Graph, Pieces
 from hpcclust.algorithms.chameleon.merging import merge_by_sums
 from hpcclust.algorithms.chameleon.paper_rules import Clusters, merge_by_ri_rc, merge_by_thresholds
 from hpcclust.algorithms.chameleon.partition import partition
@@ -32,19 +32,18 @@ def chameleon(team: Team, data: Points | DistanceMatrix, params: ChameleonParams
     with team.phase("coarsen"):
         cells = coarsen(team, distinct, neighbors, sizes.n_cells, params.graph == "mutual", random)
         del neighbors
-        adjacency = cells.graph.adjacency(similarities(cells.graph.links))
+        adjacency = cells.graph.adjacency(cells.graph.links["strength"])
         graph = bridge_islands(team, distinct, cells, adjacency)
     with team.phase("partition"):
         least_parts = max(params.n_clusters or 1, 2)
-        polish = not params.as_published
-        parts = partition(team, adjacency, graph.sizes, sizes.part_size, least_parts, polish, cut_seed)
+        parts = partition(team, graph, sizes.part_size, least_parts, params.as_published, cut_seed)
     with team.phase("merge"):
         of_parts = graph.contract(parts)
         given = _merges_by_paper(team, graph, parts, params, cut_seed)
         steps = merge_by_sums(of_parts, given)
-        undone = _merges_to_undo(steps, len(given), sizes.n_neighbors, params)
+        undone = _merges_to_undo(of_parts, steps, len(given), params)
         clusters = undo(of_parts, steps, undone)[parts]
-        if polish:
+        if not params.as_published:
             clusters = smooth_borders(team, graph, cells.spacing, clusters)
         leaves = Pieces.of(adjacency, parts * len(parts) + clusters).numbers()
         examples = np.unique(leaves, return_index=True)[1]
@@ -69,12 +68,12 @@ def _merges_by_paper(team: Team, graph: Graph, parts: Ints, params: ChameleonPar
     return np.array(clusters.merges, np.int64).reshape(-1, 2)
 
 
-def _merges_to_undo(steps: Array, n_given: int, n_neighbors: int, params: ChameleonParams) -> Ints:
+def _merges_to_undo(graph: Graph, steps: Array, n_given: int, params: ChameleonParams) -> Ints:
     if params.merge == "thresholds":
         return np.arange(n_given, len(steps))
     if params.as_published and params.n_clusters:
         return np.arange(len(steps) + 1 - params.n_clusters, len(steps))
-    return most_prominent(steps, prominence(steps, n_neighbors), params.n_clusters)
+    return most_prominent(graph, steps, params.n_clusters)
 
 
 def _in_order_of_first_rows(team: Team, clusters: Ints, cells: Ints, rows: Ints) -> Ints:

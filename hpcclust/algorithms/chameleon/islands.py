@@ -35,10 +35,10 @@ def bridge_islands(team: Team, data: Distinct, cells: Cells, adjacency: Adjacenc
         shores = order[np.unique(islands[order], return_index=True)[1]]
         bridges = np.zeros(len(shores), LINK)
         bridges["first"], bridges["second"] = landmarks[shores], landmarks[partners[shores]]
-        bridges["shortest"] = log_steps(team, gaps[shores], cells.unit) / LOG_STEPS
+        bridges["gap"] = log_steps(team, gaps[shores], cells.unit) / LOG_STEPS
         links.append(bridges)
         parents, roots = np.arange(last + 1, dtype=np.uint32), np.empty_like(islands)
         unite_pairs(parents, islands[shores], islands[partners[shores]])
         find_roots(parents, islands, roots)
         islands = np.unique(roots, return_inverse=True)[1]
-    return Graph(cells.graph.sizes, np.concatenate(links))
+    return cells.graph._replace(links=np.concatenate(links))

@@ -8,19 +8,24 @@ from hpcclust.arrays import Array, Floats, Ints
 from hpcclust.kernels.chameleon.records import Adjacency
 from hpcclust.kernels.chameleon.walks import fill_adjacency, split_pieces, sum_runs
 
+_LARGEST_EXPONENT = 300
+"""Keeps sums and ratios of weights finite."""
+
 
 class Graph(NamedTuple):
     """Groups of points and the links between them. A group's link to itself holds its inner edges."""
 
     sizes: Ints
     links: Array
+    cell_size: float
+    """The mean number of points in a cell, which is the finest detail that the graph shows."""
 
     def contract(self, groups: Ints) -> "Graph":
         """The graph of groups of these groups, numbered from 0."""
         links = self.links.copy()
         first, second = groups.take(links["first"]), groups.take(links["second"])
         links["first"], links["second"] = np.minimum(first, second), np.maximum(first, second)
-        return Graph(np.bincount(groups, self.sizes).astype(np.int64), combine(links))
+        return Graph(np.bincount(groups, self.sizes).astype(np.int64), combine(links), self.cell_size)
 
     def adjacency(self, weights: Floats) -> Adjacency:
         """The links with strength between different groups, given a weight for each link."""
@@ -43,7 +48,7 @@ class Pieces(NamedTuple):
     def of(cls, graph: Adjacency, groups: Ints) -> "Pieces":
         count = len(groups)
         order, bounds = np.empty(count, np.int64), np.empty(count + 1, np.int64)
-        inner = Adjacency(*map(np.empty_like, graph))
+        inner = Adjacency._make(np.empty_like(part) for part in graph)
         n_pieces = split_pieces(graph, groups, np.full(count, -1), order, bounds, inner)
         return cls(order, bounds[: n_pieces + 1], inner)
 
@@ -70,10 +75,12 @@ def combine(links: Array) -> Array:
     return summed[: sum_runs(links, order, summed)]
 
 
-def similarities(links: Array) -> Floats:
-    """The total weight of each link's edges, an edge's weight being its strength over its length."""
+def similarities(links: Array, power: float = 1) -> Floats:
+    """The total weight of each link's edges: strength over a power of length, up to one common factor."""
     strength = links["strength"]
-    return strength * np.exp(-links["length"] / np.where(strength > 0, strength, 1))
+    lengths = links["length"] / np.where(strength > 0, strength, 1)
+    lengths = power * (np.median(lengths) - lengths)
+    return strength * np.exp(np.clip(lengths, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
 
 
 def run_starts(keys: Ints, n_keys: int) -> Ints:

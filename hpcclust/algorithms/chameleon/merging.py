@@ -7,7 +7,8 @@ from hpcclust.arrays import Array, Bools, Ints
 from hpcclust.kernels.chameleon.merging import Forest, agglomerate
 from hpcclust.kernels.chameleon.records import CLUSTER, STEP
 
-P = np.array([1.43, 0.54, 6, 1.5, 3.5, 5.5])
+FEW_CELLS = 250
+"""The sums of a cluster with fewer cells than about this are largely chance."""
 
 
 def merge_by_sums(graph: Graph, given: Ints | None = None, anchored: Bools | None = None) -> Array:
@@ -27,7 +28,7 @@ def merge_by_sums(graph: Graph, given: Ints | None = None, anchored: Bools | Non
         following=np.empty(2 * len(links), np.int64),
         slots=np.full(count, -1),
         scores=np.full(2 * max(len(links), 1), -np.inf),
-        P=P,
+        few=FEW_CELLS * graph.cell_size,
     )
     steps = np.empty(count - 1, STEP)
     return steps[: agglomerate(forest, np.empty((0, 2), np.int64) if given is None else given, steps)]

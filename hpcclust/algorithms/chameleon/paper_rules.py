@@ -1,4 +1,4 @@
-"""The merge rules of Karypis, Han and Kumar (1999), which weigh a link against each cluster's own bisection."""
+"""The merge rules of Karypis, Han and Kumar (1999): a link against each cluster's own bisection."""
 
 import heapq
 import math
@@ -41,7 +41,7 @@ class Clusters:
         self.between: dict[int, dict[int, Cut]] = {name: {} for name in self.members}
         links = graph.links.copy()
         links["length"] = weights  # Contracting then sums the weights.
-        for first, second, strength, weight, _ in Graph(graph.sizes, links).contract(parts).links.tolist():
+        for first, second, strength, weight, _ in graph._replace(links=links).contract(parts).links.tolist():
             if first != second and strength:
                 self.between[first][second] = self.between[second][first] = Cut(weight, strength)
         self.inner: dict[int, Cut] = {}

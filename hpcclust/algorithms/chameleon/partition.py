@@ -3,7 +3,7 @@
 import numpy as np
 import pymetis
 
-from hpcclust.algorithms.chameleon.links import Pieces
+from hpcclust.algorithms.chameleon.links import Graph, Pieces, run_starts, similarities
 from hpcclust.arrays import Ints
 from hpcclust.kernels.chameleon.records import Adjacency
 from hpcclust.kernels.chameleon.walks import follow_majority
@@ -11,27 +11,43 @@ from hpcclust.parallel.team import Team
 
 _IMBALANCE = 500
 """In thousandths over an even half, so a side keeps a quarter."""
-_MEAN_WEIGHT = 1000
+_TOTAL_WEIGHT = 1 << 29
+"""Of a graph that is cut, so that METIS's sums fit 32 bits."""
+_LENGTH_POWER = 8
+_NEGLIGIBLE = 0.05
 _POLISHING_ROUNDS = 3
 
 
 def partition(
-    team: Team, graph: Adjacency, sizes: Ints, part_size: int, least_parts: int, polish: bool, seed: int
+    team: Team, graph: Graph, part_size: int, least_parts: int, as_published: bool, seed: int
 ) -> Ints:
-    """Each vertex's part. Parts are connected, and one of several vertices is within `part_size`. Collective."""
-    parts = _bisect_down(team, graph, sizes, np.zeros(len(sizes), np.int64), part_size, seed)
-    if polish:
+    """Each vertex's part. Parts are connected, and within `part_size` unless a single vertex. Collective."""
+    # A high power draws the cuts into the valleys of density.
+    adjacency = graph.adjacency(similarities(graph.links, 1 if as_published else _LENGTH_POWER))
+    parts: Ints = np.zeros(len(graph.sizes), np.int64)
+    if not as_published:
+        parts = _bisect_down(team, _without_weak(adjacency), graph.sizes, parts, 0.7 * part_size, seed)
         # A cut must balance its sides, which leaves stray vertices that would tie clusters together.
+        # The parts have been left some room to take these in.
         for _ in range(_POLISHING_ROUNDS):
-            follow_majority(graph, parts, np.zeros(len(sizes)))
-        parts = _bisect_down(team, graph, sizes, parts, part_size, seed)
-    while parts.max() + 1 < least_parts:  # Only when a few cells hold most points.
+            follow_majority(adjacency, parts, np.zeros(len(parts)))
+    while True:
+        parts = _bisect_down(team, adjacency, graph.sizes, parts, part_size, seed)
+        if parts.max() + 1 >= least_parts:  # It falls short only when a few cells hold most points.
+            return parts
         part_size //= 2
-        parts = _bisect_down(team, graph, sizes, parts, part_size, seed)
-    return parts
 
 
-def _bisect_down(team: Team, graph: Adjacency, sizes: Ints, parts: Ints, part_size: int, seed: int) -> Ints:
+def _without_weak(graph: Adjacency) -> Adjacency:
+    """Drop each edge that is negligible beside the heaviest at one of its ends."""
+    count = len(graph.starts) - 1
+    sources, heaviest = np.repeat(np.arange(count), np.diff(graph.starts)), np.zeros(count)
+    np.maximum.at(heaviest, sources, graph.weights)
+    kept = graph.weights >= _NEGLIGIBLE * np.maximum(heaviest[sources], heaviest[graph.targets])
+    return Adjacency(run_starts(sources[kept], count), graph.targets[kept], graph.weights[kept])
+
+
+def _bisect_down(team: Team, graph: Adjacency, sizes: Ints, parts: Ints, part_size: float, seed: int) -> Ints:
     """Bisect all parts that are too large, level by level. Each level is dealt to the ranks."""
     while True:
         pieces = Pieces.of(graph, parts)
@@ -51,7 +67,7 @@ def bisect(graph: Adjacency, sizes: Ints, seed: int) -> Ints:
 
     PyMetis holds the interpreter's lock and METIS draws from C's one `rand`, so threads cannot share this.
     """
-    weights = (graph.weights * (_MEAN_WEIGHT * len(graph.weights) / graph.weights.sum())).astype(np.int64) + 1
+    weights = (graph.weights * (_TOTAL_WEIGHT / graph.weights.sum())).astype(np.int64) + 1
     options = pymetis.Options(ufactor=_IMBALANCE, seed=seed)
     adjacency = pymetis.CSRAdjacency(graph.starts, graph.targets)
     sides = np.asarray(pymetis.part_graph(2, adjacency, vweights=sizes, eweights=weights, options=options)[1])

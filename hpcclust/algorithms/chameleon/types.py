@@ -41,7 +41,7 @@ class ChameleonParams:
     """For `ri-rc`: the weight of closeness."""
     min_ri: float = 0.2
     min_rc: float = 0.7
-    """For `thresholds`: the least relative interconnectivity and closeness of a merge."""
+    """For `thresholds`, with `min_ri`: the least relative closeness and interconnectivity of a merge."""
     metric: Metric = field(default_factory=Metric)
     seed: int = 0
 

@@ -96,12 +96,11 @@ def tally_links(
                 slots[cell] = count
                 link = links[count]
                 link["first"], link["second"] = current, cell
-                link["strength"], link["length"], link["shortest"] = 0, 0, length
+                link["strength"] = link["length"] = link["gap"] = 0
                 count += 1
             link = links[np.uintp(slots[cell])]
             link["strength"] += strength
             link["length"] += strength * length
-            link["shortest"] = min(link["shortest"], length)
     return count
 
 

@@ -30,26 +30,25 @@ class Forest(NamedTuple):
     """Scratch, -1 for each cluster."""
     scores: Floats
     """A tournament of 2 m entries: link i's score at m + i, and the greater of 2 j and 2 j + 1 at j."""
-    P: Floats
+    few: float
+    """Below about this many points, a cluster's sums are largely chance."""
 
 
-@subroutine
-def sums_score(link: Array, one: Array, other: Array, P) -> float:
+@inline
+def _sums_score(link: Array, large: Array, small: Array, few: float) -> float:
     """The logarithm of the score, whose formula is in docs/chameleon.md."""
     if link["strength"] == 0:
-        return _LAST - link["shortest"]
+        return _LAST - link["gap"]
     length = link["length"] / link["strength"]
-    if one["strength"] == 0 or other["strength"] == 0:
+    if large["strength"] == 0 or small["strength"] == 0:
         return _FIRST - length
-    if one["strength"] < other["strength"]:
-        one, other = other, one
-    large, small = one["length"] / one["strength"], other["length"] / other["strength"]
-    sparser = max(large, small)
-    connection = (
-        math.log(link["strength"]) - P[0] * math.log(other["strength"]) - P[1] * math.log(one["strength"])
-    )
-    closeness = P[2] * (sparser - length) + P[3] * (sparser - link["shortest"])
-    return connection + closeness - P[4] * max(large - small, 0) - P[5] * max(small - large, 0)
+    if (large["strength"], large["length"]) < (small["strength"], small["length"]):
+        large, small = small, large
+    in_large, in_small = large["length"] / large["strength"], small["length"] / small["strength"]
+    connection = math.log(link["strength"]) - 0.35 * math.log(large["strength"])
+    valley = length - max(in_large, in_small)
+    contrast = max(6 * (in_large - in_small), 2.5 * (in_small - in_large))
+    return connection - 6.5 * valley - contrast + 2 * math.log1p(few / small["size"])
 
 
 @subroutine
@@ -65,7 +64,8 @@ def _post(scores: Floats, index: int, score: float) -> None:
 def _rescore(forest: Forest, index: int) -> None:
     link, score = forest.links[index], -np.inf
     if not (forest.anchored[link["first"]] and forest.anchored[link["second"]]):
-        score = sums_score(link, forest.clusters[link["first"]], forest.clusters[link["second"]], forest.P)
+        ends = forest.clusters[link["first"]], forest.clusters[link["second"]]
+        score = _sums_score(link, ends[0], ends[1], forest.few)
     _post(forest.scores, index, score)
 
 

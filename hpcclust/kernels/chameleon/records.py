@@ -12,10 +12,10 @@ LINK = np.dtype(
         ("second", np.int32),
         ("strength", np.float64),  # The number of edges, in which a doubtful one counts as a fraction.
         ("length", np.float64),  # The sum over the edges of strength times the logarithm of the length.
-        ("shortest", np.float64),  # The logarithm of the least length.
+        ("gap", np.float64),  # Of a bridge: the logarithm of the distance that it spans.
     ]
 )
-"""All the edges between two groups of points, or within one. Without strength it is a bridge between islands."""
+"""All edges between two groups of points, or within one. Without strength it is a bridge between islands."""
 
 CLUSTER = np.dtype([("size", np.float64), ("strength", np.float64), ("length", np.float64)])
 """The number of points, and the sums of `LINK` over the inner edges."""

@@ -16,7 +16,7 @@ _SHARE_STEPS = 1 << 30
 def add_link(total: Array, link: Array) -> None:
     total["strength"] += link["strength"]
     total["length"] += link["length"]
-    total["shortest"] = min(total["shortest"], link["shortest"])
+    total["gap"] = min(total["gap"], link["gap"])
 
 
 @kernel
@@ -115,7 +115,8 @@ def diffuse(
 ) -> None:
     """Raise `claims` to the chance that a random walk of `n_steps` from each vertex ends among `members`.
 
-    A claim is that chance in its upper half and `cluster` in its lower. `shares` (2, n) is -1 before and after.
+    A claim is that chance in its upper half and `cluster` in its lower.
+    `shares`, of shape (2, n), is scratch that holds -1 before and after.
     """
     count = len(members)
     for index in range(count):
