@@ -9,7 +9,8 @@ from hpcclust.analysis.verify.dbscan import verify_dbscan
 from hpcclust.analysis.verify.hcm import verify_hcm
 from hpcclust.parallel.team import Team
 from tests.algorithms import brute_force
-from tests.algorithms.hard_points import CASES, Case
+from tests.algorithms.hard_points import CASES as HARD_CASES
+from tests.algorithms.hard_points import Case
 from tests.ranks import block
 
 DECIDED_BY_ROUNDING = ("weights that sum by rounding", "periodic float32 lattice")
@@ -47,6 +48,9 @@ def spoiled(labels, core, rng):
     if n_clusters > 1:
         yield np.where(labels == n_clusters - 1, 0, labels), core
         yield np.where(labels >= 0, (labels + 1) % n_clusters, labels), core
+
+
+CASES = HARD_CASES | {"wide manhattan": HARD_CASES["sixteen columns"]._replace(eps=10.5, metric="manhattan")}
 
 
 @pytest.mark.parametrize("name", CASES)

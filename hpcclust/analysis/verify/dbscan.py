@@ -180,6 +180,7 @@ def _pieces_of_all_ranks(team: Team, claims: Claims, local_pieces: Ints) -> tupl
     holders, same_row = np.searchsorted(numbers, shared[:, 1]), np.diff(shared[:, 0]) == 0
     joined = components(len(numbers), holders[:-1][same_row], holders[1:][same_row])[pieces]
     distinct = _lowest_rows(joined, seen[:, 1], seen[:, 2])
+    distinct = distinct[distinct[:, 1] >= 0]  # Core points outside clusters are reported already.
     return distinct[:, 0], distinct[:, 1], distinct[:, 2]
 
 

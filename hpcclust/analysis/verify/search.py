@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from hpcclust.analysis.geometry import Geometry
+from hpcclust.analysis.geometry import WIDE, Geometry
 from hpcclust.arrays import Bools, Floats, Ints
 
 _MOST_PAIRS = 1 << 17
@@ -26,6 +26,10 @@ class Pairs(NamedTuple):
     central: Bools
     """For each pair: all the query's listed neighbours are certainly within eps of this one too."""
 
+    @staticmethod
+    def whole(queries: Ints, slots: Ints, neighbors: Ints, certain: Bools) -> "Pairs":
+        return Pairs(queries, np.zeros(len(queries), bool), slots, neighbors, certain, np.zeros_like(certain))
+
 
 Search = Callable[[Ints, int], Iterator[Pairs]]
 """Takes the points to search around, and a number of neighbours that would be enough for each."""
@@ -39,7 +43,10 @@ class PointSpace:
         self._radius = geometry.gap(eps)
         self.rounding = geometry.rounding(self._radius)
         self.reach = search_reach(geometry, eps)
-        self.search: Search = self._scan if geometry.suits_products else self.among(np.arange(len(points)))
+        self._safe = (self._radius - self.rounding) * (1 - _TREE_ROUNDING)
+        self.search: Search = self._multiply if geometry.suits_products else self._tabulate
+        if points.shape[1] <= WIDE or len(geometry.wrapped):
+            self.search = self.among(np.arange(len(points)))
 
     def gaps(self, left: Ints, right: Ints) -> Floats:
         pieces = _batches(np.arange(len(left)), _MOST_PAIRS // self.points.shape[1])
@@ -51,7 +58,7 @@ class PointSpace:
         box = self.geometry.box if len(self.geometry.wrapped) else None
         tree = KDTree(self.points[members], leafsize=32, balanced_tree=False, boxsize=box)
         options = {"p": self.geometry.norm, "distance_upper_bound": self.reach}
-        safe = (self._radius - self.rounding) * (1 - _TREE_ROUNDING)
+        safe = self._safe
 
         def search(queries: Ints, enough: int) -> Iterator[Pairs]:
             k = min(enough, len(members))
@@ -69,7 +76,14 @@ class PointSpace:
 
         return search
 
-    def _scan(self, queries: Ints, _enough: int) -> Iterator[Pairs]:
+    def _tabulate(self, queries: Ints, _enough: int) -> Iterator[Pairs]:
+        """Try all pairs, which in many columns is quicker than a tree."""
+        for batch in _batches(queries, _MOST_CELLS // 8 // (len(self.points) + 1)):
+            gaps = self.geometry.table(self.points[batch], self.points)
+            slots, neighbors = np.divmod(np.flatnonzero(gaps < self.reach), len(self.points))
+            yield self._settle(Pairs.whole(batch, slots, neighbors, gaps[slots, neighbors] < self._safe))
+
+    def _multiply(self, queries: Ints, _enough: int) -> Iterator[Pairs]:
         """Try all pairs by matrix products, whose entries are (1 - squared gap) / 2 and a margin."""
         if not len(queries):
             return
@@ -87,8 +101,7 @@ class PointSpace:
             hits = np.flatnonzero(~(products < 0))  # An overflow leaves the pair to the definition.
             slots, neighbors = np.divmod(hits, len(right))
             certain = products[hits] > doubt + 2 * (margins[batch][slots] + margins[neighbors])
-            cut_short, central = np.zeros(len(batch), bool), np.zeros(len(slots), bool)
-            yield self._settle(Pairs(batch, cut_short, slots, neighbors, certain, central))
+            yield self._settle(Pairs.whole(batch, slots, neighbors, certain))
 
     def _settle(self, pairs: Pairs) -> Pairs:
         close = np.flatnonzero(~pairs.certain)
