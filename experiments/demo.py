@@ -20,7 +20,7 @@ N_POINTS = 2_000_000
 N_DRAWN = 30_000
 OPTIONS = {
     "hcm": ["-k", "7"],
-    "dbscan": ["--eps", "0.15", "--min-samples", "10"],
+    "dbscan": ["--eps", "0.2", "--min-samples", "20"],
     "chameleon": ["-k", "7"],
 }
 RANKS = (1, 2)
