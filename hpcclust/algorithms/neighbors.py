@@ -10,7 +10,7 @@ from hpcclust.algorithms.metrics import Embedding, Metric
 from hpcclust.arrays import Array, Floats, Ints, Points
 from hpcclust.errors import InputError
 from hpcclust.kernels.spatial.distances import WIDTH, Space
-from hpcclust.kernels.spatial.nearest import NOT_FOUND, Lists, search_nearest
+from hpcclust.kernels.spatial.nearest import NOT_FOUND, Search, make_lists, search_nearest
 from hpcclust.kernels.spatial.tree import Packets, make_stack
 from hpcclust.parallel.exchange import Exchange, unsort
 from hpcclust.parallel.halo import visits
@@ -105,16 +105,16 @@ def search(
     tree, first_position = region.tree, int(region.edges[region.team.rank])
     masks = np.full(len(tree.links), -1) if eligible is None else eligible
 
-    def search_here(queries: Packets, radii: Floats, skips_self: bool) -> Lists:
+    def search_here(queries: Packets, radii: Floats, skips_self: bool) -> Search:
+        answers = np.empty((len(radii), k)), np.empty((len(radii), k), np.int64)
         limits = np.zeros(len(radii) + WIDTH, tree.columns.dtype)
-        lists = Lists(np.empty((len(radii), k)), np.empty((len(radii), k), np.int64), limits, first_position)
+        asked = Search(radii, masks, skips_self, first_position, *answers, limits)
 
         def search_some(first: int, last: int) -> None:
-            scratch = np.empty(WIDTH, np.int64), make_stack(tree)
-            search_nearest(first, last, queries, radii, skips_self, tree, masks, space, lists, *scratch)
+            search_nearest(first, last, queries, tree, space, asked, make_lists(k), make_stack(tree))
 
         region.team.threads.run(search_some, len(queries.starts), grain=LEAF_GRAIN)
-        return lists
+        return asked
 
     def rows_of(positions: Ints) -> Ints:
         found, rows = positions != NOT_FOUND, np.full(positions.shape, _NO_ROW)

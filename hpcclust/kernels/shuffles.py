@@ -166,6 +166,15 @@ def join(_: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def shift_in(_: Any, before: Any, lanes: Any) -> Any:
+    """A vector moved up by one lane, with the last lane of `before` as its first."""
+    places = _places(range(lanes.width - 1, 2 * lanes.width - 1))
+    return _instruction(
+        None, (before, lanes), lambda builder, *values: builder.shuffle_vector(*values, places)
+    )
+
+
+@intrinsic
 def store_columns(_: Any, array: Any, index: Any, stride: Any, vectors: Any) -> Any:
     """Read a tuple of n vectors as rows of n values, and write the n columns `stride` apart."""
     lanes, count = vectors.dtype, vectors.count

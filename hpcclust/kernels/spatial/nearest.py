@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcclust.arrays import Floats, Ints
-from hpcclust.kernels.integers import unsigned
+from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import (
     Lanes,
@@ -17,8 +17,11 @@ from hpcclust.kernels.lanes import (
     lowest,
     maximum,
     minimum,
+    splat,
+    store,
     where,
 )
+from hpcclust.kernels.shuffles import shift_in
 from hpcclust.kernels.spatial.distances import (
     WIDTH,
     Four,
@@ -41,41 +44,65 @@ from hpcclust.kernels.spatial.tree import (
 )
 
 NOT_FOUND = -1
+_STEP = 8
+_NO_POINT = np.iinfo(np.int64).max
 
 
-class Lists(NamedTuple):
-    """One row for each place of the queries."""
+class Search(NamedTuple):
+    """What is asked. Arrays have a row for each place of the queries."""
 
+    radii: Floats
+    eligible: Ints
+    """A mask for each leaf node, and not 0 for an inner node above any eligible point."""
+    skips_self: bool
+    first_position: int
     distances: Floats
     """(n_queries, k). Where fewer than k points lie within the radius, the rest hold the radius."""
     positions: Ints
     """(n_queries, k): `first_position` plus a place in the tree, or NOT_FOUND."""
     limits: Floats
     """The outer limit of the last distance, in the data's type and padded like the columns."""
-    first_position: int
+
+
+class Lists(NamedTuple):
+    """Scratch for the packet at hand, with a row for each lane."""
+
+    distances: Floats
+    points: Ints
+    """A point's row above its place, so that comparing these breaks ties."""
+    n_offered: Ints
+    candidates: Ints
+
+
+def make_lists(k: int) -> Lists:
+    shape = WIDTH, -(-k // _STEP) * _STEP
+    return Lists(np.empty(shape), np.empty(shape, np.int64), *np.zeros((2, WIDTH), np.int64))
 
 
 @inline
-def _offer(lists: Lists, order: Ints, query: int, n_listed: int, value: float, place: int) -> int:
-    """Insert a point if it belongs in a query's list, and return the list's new length."""
-    distances, positions = lists.distances[unsigned(query)], lists.positions[unsigned(query)]
-    k, one = unsigned(len(distances)), unsigned(1)
-    last = distances[k - one]
-    if value > last:
-        return n_listed
-    index = unsigned(n_listed)
-    if index == k:
-        index -= one
-        if value == last and order[positions[index] - lists.first_position] < order[place]:
-            return n_listed
-    while index and distances[index - one] >= value:
-        ahead = positions[index - one]
-        if distances[index - one] == value and order[ahead - lists.first_position] < order[place]:
-            break
-        distances[index], positions[index] = distances[index - one], ahead
-        index -= one
-    distances[index], positions[index] = value, lists.first_position + place
-    return minimum(n_listed + 1, len(distances))
+def _affected(lists: Lists, lane: int, length: float) -> tuple[int, int]:
+    """The stretch of a long list that an insertion can change."""
+    lists.n_offered[lane] += 1
+    stop = minimum(lists.n_offered[lane], lists.distances.shape[1])
+    first = (stop - 1) // _STEP * _STEP
+    while first and lists.distances[lane, first - 1] >= length:
+        first -= _STEP
+    return first, stop
+
+
+@inline
+def _insert(lists: Lists, lane: int, length: float, point: int) -> None:
+    """Put a point in its place in a sorted list, if it has one."""
+    carried_lengths, carried_points = splat(length, _STEP), splat(point, _STEP)
+    width = lists.distances.shape[1]
+    first, stop = _affected(lists, lane, length) if width > 4 * _STEP else (0, width)
+    for index in range(lane * width + first, lane * width + stop, _STEP):
+        lengths, points = load(lists.distances, index, _STEP), load(lists.points, index, _STEP)
+        behind = (lengths > length) | (lengths == length) & (points > point)
+        moved_lengths, moved_points = where(behind, lengths, length), where(behind, points, point)
+        store(lists.distances, index, where(behind, shift_in(carried_lengths, moved_lengths), lengths))
+        store(lists.points, index, where(behind, shift_in(carried_points, moved_points), points))
+        carried_lengths, carried_points = moved_lengths, moved_points
 
 
 @inline
@@ -86,27 +113,21 @@ def _rivals(space: Space, screened: Lanes, candidates: int) -> int:
 
 
 @inline
-def _candidates(
-    space: Space,
-    queries: Floats,
-    at: Four,
-    exists: Four,
-    limits: Floats,
-    targets: Floats,
-    start: int,
-    wanted: int,
-    wants_one: bool,
+def _screen(
+    space: Space, search: Search, queries: Floats, at: Four, targets: Floats, start: int, wanted: int
 ) -> Four:
     """For four queries, the masks of the wanted targets from `start` that may belong in their lists."""
-    reach = limits[unsigned(at[0])], limits[unsigned(at[1])], limits[unsigned(at[2])], limits[unsigned(at[3])]
-    widest = maximum(maximum(reach[0], reach[1]), maximum(reach[2], reach[3]))
+    first, second = search.limits[unsigned(at[0])], search.limits[unsigned(at[1])]
+    third, fourth = search.limits[unsigned(at[2])], search.limits[unsigned(at[3])]
+    widest = maximum(maximum(first, second), maximum(third, fourth))
     screened = screen_four(space, queries, at, targets, start, widest)
     near = (
-        bits(screened[0] <= reach[0]) & wanted,
-        bits(screened[1] <= reach[1]) & wanted & exists[1],
-        bits(screened[2] <= reach[2]) & wanted & exists[2],
-        bits(screened[3] <= reach[3]) & wanted & exists[3],
+        bits(screened[0] <= first) & wanted,
+        bits(screened[1] <= second) & wanted,
+        bits(screened[2] <= third) & wanted,
+        bits(screened[3] <= fourth) & wanted,
     )
+    wants_one = search.distances.shape[1] == 1 and not search.skips_self
     if not (wants_one and near[0] | near[1] | near[2] | near[3]):
         return near
     return (
@@ -117,79 +138,93 @@ def _candidates(
     )
 
 
+@inline
+def _search_block(
+    tree: Tree,
+    space: Space,
+    search: Search,
+    lists: Lists,
+    queries: Floats,
+    start: int,
+    lanes: int,
+    block: int,
+    wanted: int,
+) -> None:
+    """Offer some lanes' queries the wanted points from the place `block`."""
+    touched = 0
+    while lanes:
+        at, _, lanes = take_four(start, lanes)
+        near = _screen(space, search, queries, at, tree.columns, block, wanted)
+        for slot in range(4):
+            lists.candidates[unsigned(at[slot] - start)] = near[slot]
+            touched |= signed(near[slot] != 0) << (at[slot] - start)
+    # Taking the lists in turn lets an insertion start before the last one is done.
+    unfinished = touched
+    while unfinished:
+        turn = unfinished
+        while turn:
+            lane = first_bit(turn)
+            turn &= turn - 1
+            candidates = lists.candidates[unsigned(lane)]
+            lists.candidates[unsigned(lane)] = rest = candidates & (candidates - 1)
+            unfinished &= ~(signed(rest == 0) << lane)
+            place = block + first_bit(candidates)
+            length = distance(space, queries, start + lane, tree.columns, place)
+            point = signed(tree.order[unsigned(place)]) << 32 | place
+            is_self = search.skips_self & (place == start + lane)
+            _insert(lists, lane, where(is_self, np.inf, length), where(is_self, _NO_POINT, point))
+    while touched:
+        lane = first_bit(touched)
+        touched &= touched - 1
+        last = lists.distances[unsigned(lane), unsigned(search.distances.shape[1] - 1)]
+        search.limits[unsigned(start + lane)] = outer_limit(space, last)
+
+
 @kernel
 def search_nearest(
     first: int,
     last: int,
     packets: Packets,
-    radii: Floats,
-    skips_self: bool,
     tree: Tree,
-    eligible: Ints,
     space: Space,
+    search: Search,
     lists: Lists,
-    lengths: Ints,
     stack: Ints,
 ) -> None:
-    """Fill the lists with points within `radii`. A packet's lanes must start at 0 and have no gaps.
-
-    `eligible` is a mask for each leaf node, and not 0 for an inner node above any eligible point.
-    """
-    queries, k = packets.columns, lists.distances.shape[1]
+    """Answer the search for some packets, whose lanes must start at 0 and have no gaps."""
+    queries, k, width = packets.columns, search.distances.shape[1], lists.distances.shape[1]
     for packet in range(first, last):
-        start = packets.starts[packet]
-        for query in range(start, start + count_bits(packets.lanes[packet])):
-            lengths[query - start], lists.limits[query] = 0, outer_limit(space, radii[query])
-            for index in range(k):
-                lists.distances[query, index], lists.positions[query, index] = radii[query], NOT_FOUND
+        start, n_queries = packets.starts[packet], count_bits(packets.lanes[packet])
+        for lane in range(n_queries):
+            lists.n_offered[lane] = 0
+            search.limits[start + lane] = outer_limit(space, search.radii[start + lane])
+            for index in range(lane * width, (lane + 1) * width, _STEP):
+                store(lists.distances, index, splat(search.radii[start + lane], _STEP))
+                store(lists.points, index, splat(signed(_NO_POINT), _STEP))
         walk = start_walk(stack, packets.homes[packet])
         while True:
             node, lanes, walk = next_node(tree, stack, walk)
             if node < 0:
                 break
-            if not eligible[unsigned(node)]:
+            eligible = search.eligible[unsigned(node)]
+            if not eligible:
                 continue
-            lanes &= packets.lanes[packet]
+            limits = load(search.limits, start, WIDTH)
             lanes, walk = prune(
-                tree, space, walk, node, lanes, queries, start, load(lists.limits, start, WIDTH)
+                tree, space, walk, node, lanes & packets.lanes[packet], queries, start, limits
             )
-            if not lanes:
-                continue
-            if not is_leaf(node):
+            if lanes and not is_leaf(node):
                 walk = descend(tree, stack, walk, node, lanes, queries, start + first_bit(lanes))
-                continue
-            leaf_start, leaf_stop = leaf_span(tree, node)
-            is_pile = leaf_stop - leaf_start > WIDTH
-            # A pile is in row order, so only its first k points besides the query can be listed.
-            stop = where(is_pile, minimum(leaf_stop, leaf_start + k + 1), leaf_stop)
-            for block in range(leaf_start, stop, WIDTH):
-                wanted = (1 << minimum(stop - block, WIDTH)) - 1 & where(
-                    is_pile, -1, eligible[unsigned(node)]
-                )
-                unserved = lanes
-                while unserved:
-                    at, exists, unserved = take_four(start, unserved)
-                    near = _candidates(
-                        space,
-                        queries,
-                        at,
-                        exists,
-                        lists.limits,
-                        tree.columns,
-                        block,
-                        wanted,
-                        k == 1 and not skips_self,
-                    )
-                    slots = (near[0] != 0) | (near[1] != 0) << 1 | (near[2] != 0) << 2 | (near[3] != 0) << 3
-                    while slots:
-                        query, candidates = at[first_bit(slots)], near[first_bit(slots)]
-                        slots &= slots - 1
-                        length = lengths[unsigned(query - start)]
-                        while candidates:
-                            place = block + first_bit(candidates)
-                            candidates &= candidates - 1
-                            if not (skips_self and place == query):
-                                value = distance(space, queries, query, tree.columns, place)
-                                length = _offer(lists, tree.order, query, length, value, place)
-                        lengths[unsigned(query - start)] = length
-                        lists.limits[unsigned(query)] = outer_limit(space, lists.distances[query, k - 1])
+            elif lanes:
+                leaf_start, stop = leaf_span(tree, node)
+                if stop - leaf_start > WIDTH:  # A pile is in row order: only its first points can be listed.
+                    stop, eligible = minimum(stop, leaf_start + k + 1), -1
+                for block in range(leaf_start, stop, WIDTH):
+                    wanted = eligible & (1 << minimum(stop - block, WIDTH)) - 1
+                    _search_block(tree, space, search, lists, queries, start, lanes, block, wanted)
+        for lane in range(n_queries):
+            for index in range(k):
+                point, query = lists.points[lane, index], unsigned(start + lane)
+                position = search.first_position + (point & 0xFFFFFFFF)
+                search.distances[query, index] = lists.distances[lane, index]
+                search.positions[query, index] = where(point == _NO_POINT, NOT_FOUND, position)
