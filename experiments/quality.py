@@ -62,7 +62,7 @@ def report(path: Path, rules: bool) -> None:
         if name.startswith("chameleon"):
             for title, samples in (
                 ("", [labelled] * 10),
-                (" at 300,000", [resampled(labelled, seed) for seed in range(5)]),
+                (" at 300,000", [resampled(labelled, seed) for seed in range(10)]),
             ):
                 scores = [score(one[1], fit(one, random_state=seed)) for seed, one in enumerate(samples)]
                 print(

@@ -4,10 +4,11 @@ import numpy as np
 
 from hpcclust.algorithms.chameleon.links import Graph, run_starts, similarities
 from hpcclust.arrays import Floats, Ints
+from hpcclust.kernels.chameleon.records import Adjacency
 from hpcclust.kernels.chameleon.walks import diffuse
 from hpcclust.parallel.team import Team
 
-_WALK_STEPS = 50
+_MOST_STEPS = 50
 
 
 def smooth_borders(team: Team, graph: Graph, spacing: Floats, clusters: Ints) -> Ints:
@@ -15,6 +16,7 @@ def smooth_borders(team: Team, graph: Graph, spacing: Floats, clusters: Ints) ->
     contrast = np.abs(spacing[graph.links["first"]] - spacing[graph.links["second"]])
     # A jump in density is a border already, so the walk avoids it.
     adjacency = graph.adjacency(similarities(graph.links) * np.exp(-2 * contrast))
+    n_steps = _walk_length(adjacency, clusters)
     count, names = len(clusters), np.unique(clusters)
     members, starts = np.argsort(clusters, kind="stable"), run_starts(clusters, 0)
 
@@ -26,7 +28,7 @@ def smooth_borders(team: Team, graph: Graph, spacing: Floats, clusters: Ints) ->
         )
         for name in mine:
             diffuse(
-                adjacency, members[starts[name] : starts[name + 1]], name, _WALK_STEPS, active, shares, claims
+                adjacency, members[starts[name] : starts[name + 1]], name, n_steps, active, shares, claims
             )
         return claims
 
@@ -37,3 +39,12 @@ def smooth_borders(team: Team, graph: Graph, spacing: Floats, clusters: Ints) ->
     while len(vanished := np.setdiff1d(names, smoothed)):
         smoothed = np.where(np.isin(clusters, vanished), clusters, smoothed)
     return smoothed
+
+
+def _walk_length(graph: Adjacency, clusters: Ints) -> int:
+    """About the steps until a walk leaves its cluster. A longer one would forget where it began."""
+    sources = np.repeat(np.arange(len(clusters)), np.diff(graph.starts))
+    crossing = np.bincount(sources, graph.weights * (clusters[sources] != clusters[graph.targets]))
+    totals = np.bincount(sources, graph.weights)
+    n_leaving = (crossing[totals > 0] / totals[totals > 0]).sum()
+    return int(len(clusters) / max(n_leaving, len(clusters) / _MOST_STEPS))

@@ -16,6 +16,8 @@ _TOTAL_WEIGHT = 1 << 29
 _LENGTH_POWER = 8
 _NEGLIGIBLE = 0.05
 _POLISHING_ROUNDS = 3
+_FILL = 0.7
+"""Leaves parts room to grow as they are polished."""
 
 
 def partition(
@@ -26,16 +28,23 @@ def partition(
     adjacency = graph.adjacency(similarities(graph.links, 1 if as_published else _LENGTH_POWER))
     parts: Ints = np.zeros(len(graph.sizes), np.int64)
     if not as_published:
-        parts = _bisect_down(team, _without_weak(adjacency), graph.sizes, parts, 0.7 * part_size, seed)
-        # A cut must balance its sides, which leaves stray vertices that would tie clusters together.
-        # The parts have been left some room to take these in.
-        for _ in range(_POLISHING_ROUNDS):
-            follow_majority(adjacency, parts, np.zeros(len(parts)))
+        # Beside the search of a large input a second try costs little, and what either separates stays apart.
+        for attempt in range(2 if graph.cell_size > 1 else 1):
+            parts = parts * len(parts) + _polished(team, adjacency, graph.sizes, part_size, seed + attempt)
     while True:
         parts = _bisect_down(team, adjacency, graph.sizes, parts, part_size, seed)
         if parts.max() + 1 >= least_parts:  # It falls short only when a few cells hold most points.
             return parts
         part_size //= 2
+
+
+def _polished(team: Team, graph: Adjacency, sizes: Ints, part_size: int, seed: int) -> Ints:
+    """Parts without the stray vertices that a cut needs for balance, which would tie clusters together."""
+    whole = np.zeros(len(sizes), np.int64)
+    parts = _bisect_down(team, _without_weak(graph), sizes, whole, _FILL * part_size, seed)
+    for _ in range(_POLISHING_ROUNDS):
+        follow_majority(graph, parts, np.zeros(len(parts)))
+    return parts
 
 
 def _without_weak(graph: Adjacency) -> Adjacency:
