@@ -97,7 +97,8 @@ def _with_ghosts(team: Team, data: Distinct, neighbors: Neighbors) -> tuple[Look
     team.meter.hold(n_owned + len(offsets))
 
     def extend(values: Array) -> Array:
-        return np.concatenate([values, ghosts.fetch(values)])
+        fetched = ghosts.fetch(values)
+        return np.concatenate([values, fetched]) if len(fetched) else values
 
     spacing, radius, last = np.empty(n_owned), np.empty(n_owned), np.empty(n_owned, np.int64)
     team.threads.run(

@@ -96,9 +96,11 @@ def _first_appearances(team: Team, points: Points, first_row: int) -> Ints:
 def _first_equal(team: Team, points: Points) -> tuple[Ints, Ints]:
     points = points.view()
     points.flags.writeable = False  # One compiled form serves all input.
-    hashes, firsts = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
+    hashes, firsts = np.empty(len(points), np.int64), np.arange(len(points))
     team.threads.run(hash_rows, len(points), points, hashes)
-    first_equal_rows(points, hashes, np.full(2 << len(points).bit_length(), -1, np.int32), firsts)
+    ordered = np.sort(hashes)  # Several times quicker than the table at showing that all rows differ.
+    if (ordered[1:] == ordered[:-1]).any():
+        first_equal_rows(points, hashes, np.full(2 << len(points).bit_length(), -1, np.int32), firsts)
     return hashes, firsts
 
 
