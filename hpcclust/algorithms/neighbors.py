@@ -74,7 +74,7 @@ class NeighborIndex:
         _check_count(k, int(self.edges[-1]) - 1)
         tree = self._region.tree
         sizes = np.diff(tree.leaf_edges)
-        packets = pack_runs(tree.columns, sizes, np.arange(0, 2 * len(sizes), 2))
+        packets = pack_runs(tree.columns, tree.sketch, sizes, np.arange(0, 2 * len(sizes), 2))
         found = search(self._region, self._embedding.space, packets, k, np.inf, skips_self=True)
         return Neighbors(self._metric.from_norm(found.distances), found.indices)
 

@@ -1,6 +1,5 @@
 """More operations for kernels: partial loads, moves between lanes and types, and int16 products."""
 
-import operator
 from typing import Any
 
 from llvmlite import ir
@@ -8,14 +7,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hpcclust.kernels.lanes import LanesType, _address, _call_llvm, _define_operator, _instruction, _shaped
+from hpcclust.kernels.lane_types import INT32, LanesType, call_llvm, instruction, shaped, vector_address
 
-_INT16, _INT32 = ir.IntType(16), ir.IntType(32)
+_INT16 = ir.IntType(16)
 
 
 def _places(places: Any) -> Any:
     places = list(places)
-    return ir.VectorType(_INT32, len(places))(places)
+    return ir.VectorType(INT32, len(places))(places)
 
 
 def _even_and_odd(width: int) -> list[Any]:
@@ -32,7 +31,7 @@ def _name(vector: Any) -> str:
 
 
 def _first_lanes(context: Any, builder: Any, count: Any, kind: Any, width: int) -> Any:
-    limit = _shaped(context, builder, count, kind, LanesType(types.int32, width))
+    limit = shaped(context, builder, count, kind, LanesType(types.int32, width))
     return builder.icmp_signed("<", _places(range(width)), limit)
 
 
@@ -45,9 +44,9 @@ def load_first(_: Any, array: Any, index: Any, count: Any, width: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         mask = _first_lanes(context, builder, values[2], count, lanes.width)
-        address = _address(context, builder, signature, values, lanes)
+        address = vector_address(context, builder, signature, values, lanes)
         zeros = context.get_value_type(lanes)(None)
-        return _call(builder, f"masked.load.{_name(zeros)}.p0", zeros.type, address, _INT32(1), mask, zeros)
+        return _call(builder, f"masked.load.{_name(zeros)}.p0", zeros.type, address, INT32(1), mask, zeros)
 
     return lanes(array, index, count, width), generate
 
@@ -60,9 +59,9 @@ def store_first(_: Any, array: Any, index: Any, count: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         mask = _first_lanes(context, builder, values[2], count, lanes.width)
-        address = _address(context, builder, signature, values, lanes)
+        address = vector_address(context, builder, signature, values, lanes)
         _call(
-            builder, f"masked.store.{_name(values[3])}.p0", ir.VoidType(), values[3], address, _INT32(1), mask
+            builder, f"masked.store.{_name(values[3])}.p0", ir.VoidType(), values[3], address, INT32(1), mask
         )
 
     return types.void(array, index, count, lanes), generate
@@ -76,12 +75,12 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
         # llvmlite builds this instruction only for a single index.
-        addresses = builder.gep(data, [_INT32(0)])
+        addresses = builder.gep(data, [INT32(0)])
         addresses.indices, addresses.type = [values[1]], ir.VectorType(data.type, lanes.width)
         mask = ir.VectorType(ir.IntType(1), lanes.width)([1] * lanes.width)
         zeros = context.get_value_type(lanes)(None)
         name = f"masked.gather.{_name(zeros)}.v{lanes.width}p0"
-        return _call(builder, name, zeros.type, addresses, _INT32(1), mask, zeros)
+        return _call(builder, name, zeros.type, addresses, INT32(1), mask, zeros)
 
     return lanes(array, indices), generate
 
@@ -115,11 +114,11 @@ def to_pairs(_: Any, lanes: Any) -> Any:
 
     def emit(builder: Any, vector: Any) -> Any:
         whole = builder.fptosi(
-            _call_llvm(builder, "rint", vector.type, vector), ir.VectorType(_INT16, lanes.width)
+            call_llvm(builder, "rint", vector.type, vector), ir.VectorType(_INT16, lanes.width)
         )
-        return builder.bitcast(whole, ir.VectorType(_INT32, result.width))
+        return builder.bitcast(whole, ir.VectorType(INT32, result.width))
 
-    return _instruction(result, (lanes,), emit)
+    return instruction(result, (lanes,), emit)
 
 
 @intrinsic
@@ -128,13 +127,13 @@ def dot_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
 
     def emit(builder: Any, *values: Any) -> Any:
         if isinstance(left.dtype, types.Float):
-            return _call_llvm(builder, "fmuladd", values[0].type, *values)
-        narrow, wide = (ir.VectorType(kind, 2 * left.width) for kind in (_INT16, _INT32))
+            return call_llvm(builder, "fmuladd", values[0].type, *values)
+        narrow, wide = (ir.VectorType(kind, 2 * left.width) for kind in (_INT16, INT32))
         products = builder.mul(*(builder.sext(builder.bitcast(value, narrow), wide) for value in values[:2]))
         halves = (builder.shuffle_vector(products, products, half) for half in _even_and_odd(left.width))
         return builder.add(builder.add(*halves), values[2])
 
-    return _instruction(None, (left, right, addend), emit)
+    return instruction(None, (left, right, addend), emit)
 
 
 @intrinsic
@@ -145,22 +144,22 @@ def total(_: Any, lanes: Any) -> Any:
         while (half := vector.type.count // 2) > 0:
             low, high = (_places(range(start, start + half)) for start in (0, half))
             vector = builder.fadd(*(builder.shuffle_vector(vector, vector, part) for part in (low, high)))
-        return builder.extract_element(vector, _INT32(0))
+        return builder.extract_element(vector, INT32(0))
 
-    return _instruction(lanes.dtype, (lanes,), emit)
+    return instruction(lanes.dtype, (lanes,), emit)
 
 
 @intrinsic
 def fused_multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """`left * right + addend` with one rounding, on every processor."""
-    return _instruction(None, (left, right, addend), lambda b, *v: _call_llvm(b, "fma", v[0].type, *v))
+    return instruction(None, (left, right, addend), lambda b, *v: call_llvm(b, "fma", v[0].type, *v))
 
 
 @intrinsic
 def join(_: Any, first: Any, second: Any) -> Any:
     """Two vectors end to end."""
     result = LanesType(first.dtype, 2 * first.width)
-    return _instruction(
+    return instruction(
         result, (first, second), lambda b, *v: b.shuffle_vector(*v, _places(range(result.width)))
     )
 
@@ -169,7 +168,7 @@ def join(_: Any, first: Any, second: Any) -> Any:
 def shift_in(_: Any, before: Any, lanes: Any) -> Any:
     """A vector moved up by one lane, with the last lane of `before` as its first."""
     places = _places(range(lanes.width - 1, 2 * lanes.width - 1))
-    return _instruction(
+    return instruction(
         None, (before, lanes), lambda builder, *values: builder.shuffle_vector(*values, places)
     )
 
@@ -188,7 +187,9 @@ def store_columns(_: Any, array: Any, index: Any, stride: Any, vectors: Any) -> 
             parts = [builder.shuffle_vector(*pair, half) for half in halves for pair in pairs]
         for column, part in enumerate(parts):
             place = builder.add(values[1], builder.mul(values[2], values[2].type(column)))
-            builder.store(part, _address(context, builder, signature, (values[0], place), lanes), align=1)
+            builder.store(
+                part, vector_address(context, builder, signature, (values[0], place), lanes), align=1
+            )
 
     return types.void(array, types.intp, types.intp, vectors), generate
 
@@ -198,8 +199,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to fetch an element's cache line. The index may lie outside the array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, LanesType(array.dtype, 1))
-        _call(builder, "prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(2), _INT32(1))
+        address = vector_address(context, builder, signature, values, LanesType(array.dtype, 1))
+        _call(builder, "prefetch.p0", ir.VoidType(), address, INT32(0), INT32(2), INT32(1))
 
     return types.void(array, index), generate
 
@@ -213,8 +214,3 @@ def take_ticket(_: Any, counter: Any) -> Any:
         return builder.atomic_rmw("add", data, context.get_constant(counter.dtype, 1), "monotonic")
 
     return counter.dtype(counter), generate
-
-
-_define_operator(operator.truediv, lambda builder, left, right: builder.fdiv(left, right))
-_define_operator(operator.lshift, lambda builder, left, right: builder.shl(left, right))
-_define_operator(operator.rshift, lambda builder, left, right: builder.ashr(left, right))

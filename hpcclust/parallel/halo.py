@@ -80,7 +80,7 @@ def visits(
     n_rounds = -(-busiest // round_size(region))
     for index in range(n_rounds):
         # Every n-th packet makes an even slice of the traffic to each host.
-        some = Packets(packets.columns, *(field[index::n_rounds].copy() for field in packets[1:]))
+        some = Packets(*packets[:2], *(field[index::n_rounds].copy() for field in packets[2:]))
         counts = count(some) if n_rounds > 1 else counts
         places = np.empty(counts.sum(), np.int64)
         reach(some, np.cumsum(counts) - counts, places)

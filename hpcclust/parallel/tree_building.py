@@ -6,8 +6,9 @@ import numpy as np
 
 from hpcclust.arrays import Array, Floats, Ints, Points
 from hpcclust.kernels.spatial import cells
-from hpcclust.kernels.spatial.distances import WIDTH
+from hpcclust.kernels.spatial.distances import WIDTH, Sketch
 from hpcclust.kernels.spatial.tree import Packets, Tree, find_homes, join_leaves, list_places, measure_leaves
+from hpcclust.parallel.sketching import NO_SKETCH, choose_sketch, sketch_like
 from hpcclust.parallel.threads import Threads
 
 LEAF_GRAIN = 64
@@ -33,7 +34,8 @@ def build_tree(threads: Threads, points: Points) -> Tree:
     task_of_range = crowded[:, 0] // max(n_points // (8 * threads.count), 8192)
     threads.map(refine, np.split(crowded, np.flatnonzero(np.diff(task_of_range)) + 1) if len(crowded) else [])
     cuts = np.flatnonzero(levels != 0)
-    return join_tree(threads, columns, order, np.concatenate([[0], cuts, [n_points]]), levels[cuts])
+    tree = join_tree(threads, columns, order, np.concatenate([[0], cuts, [n_points]]), levels[cuts])
+    return tree._replace(sketch=choose_sketch(threads, columns, n_points))
 
 
 def _first_round(
@@ -67,7 +69,7 @@ def join_tree(threads: Threads, columns: Floats, order: Ints, leaf_edges: Ints, 
     links, upward = np.empty((2 * n_leaves - 1, 4), np.int32), np.empty(n_leaves - 1, np.int32)
     threads.run(measure_leaves, n_leaves, columns, leaf_edges, boxes)
     root, depth = join_leaves(levels, links, boxes, upward, np.empty(n_leaves, np.int64))
-    return Tree(columns, order, leaf_edges, links, boxes, upward, root, depth)
+    return Tree(columns, NO_SKETCH, order, leaf_edges, links, boxes, upward, root, depth)
 
 
 def make_columns(n_points: int, n_columns: int, dtype: np.dtype) -> Floats:
@@ -92,15 +94,15 @@ def leaf_packets(tree: Tree) -> Packets:
     """The tree's own leaves as queries. The first point of a pile stands for it."""
     sizes = np.diff(tree.leaf_edges)
     lanes = (1 << np.where(sizes > WIDTH, 1, sizes)) - 1
-    return Packets(tree.columns, tree.leaf_edges[:-1], lanes, np.arange(0, 2 * len(sizes), 2))
+    return Packets(tree.columns, tree.sketch, tree.leaf_edges[:-1], lanes, np.arange(0, 2 * len(sizes), 2))
 
 
-def pack_runs(columns: Floats, sizes: Ints, homes: Ints) -> Packets:
+def pack_runs(columns: Floats, sketch: Sketch, sizes: Ints, homes: Ints) -> Packets:
     """Packets for consecutive runs of queries, each run with a home of its own."""
     n_pieces = -(-sizes // WIDTH)
     counts = np.full(n_pieces.sum(), WIDTH)
     counts[np.cumsum(n_pieces)[sizes > 0] - 1] = (sizes[sizes > 0] - 1) % WIDTH + 1
-    return Packets(columns, np.cumsum(counts) - counts, (1 << counts) - 1, np.repeat(homes, n_pieces))
+    return Packets(columns, sketch, np.cumsum(counts) - counts, (1 << counts) - 1, np.repeat(homes, n_pieces))
 
 
 def pack_visitors(threads: Threads, tree: Tree, points: Points) -> tuple[Packets, Ints]:
@@ -112,7 +114,8 @@ def pack_visitors(threads: Threads, tree: Tree, points: Points) -> tuple[Packets
     order, homes = keys & 0xFFFFFFFF, keys >> 32
     starts = np.flatnonzero(np.diff(homes, prepend=-1))
     columns = to_columns(points.take(order, axis=0))
-    return pack_runs(columns, np.diff(starts, append=len(points)), homes[starts]), order
+    sketch = sketch_like(threads, tree.sketch, columns)
+    return pack_runs(columns, sketch, np.diff(starts, append=len(points)), homes[starts]), order
 
 
 def places_of(tree: Tree, masks: Ints, counts: Ints) -> Ints:

@@ -33,6 +33,8 @@ def _cases():
     file = np.column_stack([np.arange(1, 12) * 0.9, np.zeros(11)])
     between = np.array([[2.0], [-1], [-2], [-2], [0], [1], [2]])
     piles = np.repeat(lattice(4, 3) * 0.1, rng.integers(1, 120, 12), axis=0)
+    grouped = rng.normal(size=(900, 25)) + 2 * rng.normal(size=(9, 25))[rng.integers(9, size=900)]
+    grouped[:2] += 1e4
     return {
         "lattice": Case(holed, 1, 4),
         "lattice of tenths": Case(holed * 0.1, 0.1, 3),
@@ -62,6 +64,8 @@ def _cases():
         "one column": Case(rng.normal(size=(800, 1)), 0.01, 5),
         "hundreds of columns": Case(rng.normal(size=(90, 300)).astype(np.float32), 22.6, 3),
         "sixteen columns": Case(rng.normal(size=(600, 16)), 3.4, 5),
+        "many columns in groups": Case(grouped, 5.2, 4),
+        "many columns on a lattice": Case(np.rint(grouped).astype(np.float32), 6, 4),
         "winding cluster": Case(np.column_stack([turns * np.cos(turns), turns * np.sin(turns)]), 2, 2),
         "eps wider than a part": Case(cube, 0.55, 400),
         "eps wider than the data": Case(cube, 1e300, 5),

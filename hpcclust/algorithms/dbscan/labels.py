@@ -19,6 +19,7 @@ from hpcclust.kernels.spatial.nearest import NOT_FOUND
 from hpcclust.parallel.components import Numbering
 from hpcclust.parallel.halo import round_size
 from hpcclust.parallel.region import Region
+from hpcclust.parallel.sketching import sketch_like
 from hpcclust.parallel.tree_building import make_columns, pack_runs, places_of
 
 
@@ -53,7 +54,8 @@ def _attach_by_search(region: Region, space: Space, ball: Ball, density: Density
     columns = make_columns(len(places), len(tree.columns), tree.columns.dtype)
     for source, target in zip(tree.columns, columns, strict=True):
         source.take(places, out=target[: len(places)], mode="clip")
-    packets = pack_runs(columns, counts, np.arange(0, 2 * len(counts), 2))
+    sketch = sketch_like(region.team.threads, tree.sketch, columns)
+    packets = pack_runs(columns, sketch, counts, np.arange(0, 2 * len(counts), 2))
     nearest = search(region, space, packets, 1, ball.radius, eligible=core_masks).indices[:, 0]
     found = nearest != NOT_FOUND
     core_codes = region.read(lambda places: codes[tree.order[places]], nearest[found])

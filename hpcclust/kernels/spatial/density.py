@@ -150,7 +150,7 @@ def count_neighbors(
             wanted = leaf_lanes(leaf_stop - leaf_start)
             while lanes:
                 at, exists, lanes = take_four(start, lanes)
-                hits = within_four(space, ball, queries, at, exists, tree.columns, leaf_start, wanted)
+                hits = within_four(space, ball, packets, at, exists, tree, leaf_start, wanted)
                 for slot in range(4):
                     if wanted == 1:
                         found = hits[slot] * weights.of_nodes[unsigned(node)]

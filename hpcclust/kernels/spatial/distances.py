@@ -4,15 +4,18 @@
 points at once in the data's own precision and leave out the square root. What they give is compared
 with an inner and an outer limit, which allow for every rounding; between the two, `distance` decides.
 
+Points with many columns are first compared as int16, which is twice as fast and rules out most pairs.
+
 Points are stored by column, with at least WIDTH spare places after the last.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hpcclust.arrays import Floats
+from hpcclust.arrays import Array, Floats, Ints
 from hpcclust.kernels.integers import unsigned
 from hpcclust.kernels.jit import inline
 from hpcclust.kernels.lanes import (
@@ -27,10 +30,13 @@ from hpcclust.kernels.lanes import (
     splat,
     where,
 )
+from hpcclust.kernels.shuffles import dot_add
 
 WIDTH = 32
 """Points in a leaf, lanes in a vector and bits in a mask."""
 EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
+LONGEST_SKETCH = 46_000
+"""In steps. The square of a distance between sketched points must fit int32."""
 _COLUMNS_PER_LOOK = 16
 
 Four = tuple[int, int, int, int]
@@ -43,6 +49,22 @@ class Space(NamedTuple):
     relative_error: float
     absolute_error: float
     underflow: float
+
+
+class Sketch(NamedTuple):
+    """The points rounded to a grid and clipped, which brings none of them farther apart."""
+
+    pairs: Ints
+    """Laid out like the columns, with two int16 columns in each int32; no rows if there is no sketch."""
+    origin: Floats
+    step: float
+
+
+class Stored(Protocol):
+    @property
+    def columns(self) -> Floats: ...
+    @property
+    def sketch(self) -> Sketch: ...
 
 
 class Ball(NamedTuple):
@@ -107,45 +129,72 @@ def _add_gap(norm: int, total: Lanes, gap: Lanes) -> Lanes:
 
 
 @inline
-def _add_difference(space: Space, plain: bool, column: int, total: Lanes, difference: Lanes) -> Lanes:
-    if plain:
-        return multiply_add(difference, difference, total)
+def _add_square(_space: Space, _column: int, total: Lanes, difference: Lanes) -> Lanes:
+    return dot_add(difference, difference, total)
+
+
+@inline
+def _add_any(space: Space, column: int, total: Lanes, difference: Lanes) -> Lanes:
     gap = magnitude(difference)
     if len(space.periods):
         gap = minimum(space.periods[column] - gap, gap)
     return _add_gap(space.norm, total, gap)
 
 
-@inline
-def _screen_four(
-    space: Space, plain: bool, queries: Floats, at: Four, targets: Floats, start: int, limit: float
-) -> Lanes:
-    first = second = third = fourth = splat(targets.dtype.type(0), WIDTH)
-    column = 0
-    while True:
-        stop = minimum(column + _COLUMNS_PER_LOOK, len(targets))
-        while column < stop:
-            block, row = load(targets, column * targets.shape[1] + start, WIDTH), unsigned(column)
-            first = _add_difference(space, plain, column, first, block - queries[row, unsigned(at[0])])
-            second = _add_difference(space, plain, column, second, block - queries[row, unsigned(at[1])])
-            third = _add_difference(space, plain, column, third, block - queries[row, unsigned(at[2])])
-            fourth = _add_difference(space, plain, column, fourth, block - queries[row, unsigned(at[3])])
-            column += 1
-        if column == len(targets) or not bits(
-            minimum(minimum(first, second), minimum(third, fourth)) <= limit
-        ):
-            return first, second, third, fourth
+def _summing(add: Callable[[Space, int, Lanes, Lanes], Lanes]) -> Callable[..., Lanes]:
+    @inline
+    def sum_four(space: Space, queries: Array, at: Four, targets: Array, start: int, limit: float) -> Lanes:
+        first = second = third = fourth = splat(targets.dtype.type(0), WIDTH)
+        column = 0
+        while True:
+            stop = minimum(column + _COLUMNS_PER_LOOK, len(targets))
+            while column < stop:
+                block, row = load(targets, column * targets.shape[1] + start, WIDTH), unsigned(column)
+                first = add(space, column, first, block - queries[row, unsigned(at[0])])
+                second = add(space, column, second, block - queries[row, unsigned(at[1])])
+                third = add(space, column, third, block - queries[row, unsigned(at[2])])
+                fourth = add(space, column, fourth, block - queries[row, unsigned(at[3])])
+                column += 1
+            if column == len(targets) or _all_above((first, second, third, fourth), limit):
+                return first, second, third, fourth
+
+    return sum_four
+
+
+_sum_squares, _sum_any = _summing(_add_square), _summing(_add_any)
 
 
 @inline
-def screen_four(space: Space, queries: Floats, at: Four, targets: Floats, start: int, limit: float) -> Lanes:
+def _all_above(sums: Lanes, limit: float) -> bool:
+    return not bits(minimum(minimum(sums[0], sums[1]), minimum(sums[2], sums[3])) <= limit)
+
+
+@inline
+def _sketch_rules_out(
+    space: Space, queries: Sketch, at: Four, targets: Sketch, start: int, limit: float
+) -> bool:
+    # Rounding moves a difference by up to one step, and a borrow between the halves of a pair by another.
+    reach, blur = math.sqrt(limit) / targets.step, 2.01 * math.sqrt(2 * len(targets.pairs))
+    if not blur < reach < LONGEST_SKETCH - blur:
+        return False
+    steps = (reach + blur) ** 2
+    return _all_above(_sum_squares(space, queries.pairs, at, targets.pairs, start, steps), steps)
+
+
+@inline
+def screen_four(space: Space, queries: Stored, at: Four, targets: Stored, start: int, limit: float) -> Lanes:
     """Four queries against the WIDTH targets from `start`. Four share each load and fill the pipeline.
 
-    The sums may stop short once all of them are above the limit.
+    Where all of them are above the limit, the values mean no more than that.
     """
-    if _is_plain(space):  # The constant gives the common case a loop without branches.
-        return _screen_four(space, True, queries, at, targets, start, limit)
-    return _screen_four(space, False, queries, at, targets, start, limit)
+    if not _is_plain(space):
+        return _sum_any(space, queries.columns, at, targets.columns, start, limit)
+    if len(targets.sketch.pairs) and _sketch_rules_out(
+        space, queries.sketch, at, targets.sketch, start, limit
+    ):
+        far = splat(targets.columns.dtype.type(np.inf), WIDTH)
+        return far, far, far, far
+    return _sum_squares(space, queries.columns, at, targets.columns, start, limit)
 
 
 @inline
@@ -180,10 +229,10 @@ def _below(screened: Lanes, limit: float, exists: Four, wanted: int) -> Four:
 def within_four(
     space: Space,
     ball: Ball,
-    queries: Floats,
+    queries: Stored,
     at: Four,
     exists: Four,
-    targets: Floats,
+    targets: Stored,
     start: int,
     wanted: int,
 ) -> Four:
@@ -199,7 +248,7 @@ def within_four(
         while close_calls:
             lane = first_bit(close_calls)
             close_calls &= close_calls - 1
-            if distance(space, queries, at[slot], targets, start + lane) > ball.radius:
+            if distance(space, queries.columns, at[slot], targets.columns, start + lane) > ball.radius:
                 settled &= ~(1 << lane)
         hits = (hits[1], hits[2], hits[3], settled)
     return hits

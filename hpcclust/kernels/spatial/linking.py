@@ -51,7 +51,7 @@ def group_leaves(first: int, last: int, tree: Tree, space: Space, ball: Ball, co
             ungrouped &= ~group
             while frontier and ungrouped:
                 at, exists, frontier = take_four(start, frontier)
-                hits = within_four(space, ball, tree.columns, at, exists, tree.columns, start, ungrouped)
+                hits = within_four(space, ball, tree, at, exists, tree, start, ungrouped)
                 reached = hits[0] | hits[1] | hits[2] | hits[3]
                 group, frontier, ungrouped = group | reached, frontier | reached, ungrouped & ~reached
             cores.anchors[node] = element if group == cores.masks[node] else SEVERAL_SETS
@@ -145,7 +145,7 @@ def link_cores(
             leaf_start, wanted = leaf_span(tree, node)[0], cores.masks[unsigned(node)]
             while lanes:
                 at, exists, lanes = take_four(start, lanes)
-                hits = within_four(space, ball, queries, at, exists, tree.columns, leaf_start, wanted)
+                hits = within_four(space, ball, packets, at, exists, tree, leaf_start, wanted)
                 slots = (hits[0] != 0) | (hits[1] != 0) << 1 | (hits[2] != 0) << 2 | (hits[3] != 0) << 3
                 while slots:
                     slot = first_bit(slots)

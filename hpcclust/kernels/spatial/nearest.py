@@ -114,7 +114,7 @@ def _rivals(space: Space, screened: Lanes, candidates: int) -> int:
 
 @inline
 def _screen(
-    space: Space, search: Search, queries: Floats, at: Four, targets: Floats, start: int, wanted: int
+    space: Space, search: Search, queries: Packets, at: Four, targets: Tree, start: int, wanted: int
 ) -> Four:
     """For four queries, the masks of the wanted targets from `start` that may belong in their lists."""
     first, second = search.limits[unsigned(at[0])], search.limits[unsigned(at[1])]
@@ -144,7 +144,7 @@ def _search_block(
     space: Space,
     search: Search,
     lists: Lists,
-    queries: Floats,
+    queries: Packets,
     start: int,
     lanes: int,
     block: int,
@@ -154,7 +154,7 @@ def _search_block(
     touched = 0
     while lanes:
         at, _, lanes = take_four(start, lanes)
-        near = _screen(space, search, queries, at, tree.columns, block, wanted)
+        near = _screen(space, search, queries, at, tree, block, wanted)
         for slot in range(4):
             lists.candidates[unsigned(at[slot] - start)] = near[slot]
             touched |= signed(near[slot] != 0) << (at[slot] - start)
@@ -169,7 +169,7 @@ def _search_block(
             lists.candidates[unsigned(lane)] = rest = candidates & (candidates - 1)
             unfinished &= ~(signed(rest == 0) << lane)
             place = block + first_bit(candidates)
-            length = distance(space, queries, start + lane, tree.columns, place)
+            length = distance(space, queries.columns, start + lane, tree.columns, place)
             point = signed(tree.order[unsigned(place)]) << 32 | place
             is_self = search.skips_self & (place == start + lane)
             _insert(lists, lane, where(is_self, np.inf, length), where(is_self, _NO_POINT, point))
@@ -221,7 +221,7 @@ def search_nearest(
                     stop, eligible = minimum(stop, leaf_start + k + 1), -1
                 for block in range(leaf_start, stop, WIDTH):
                     wanted = eligible & (1 << minimum(stop - block, WIDTH)) - 1
-                    _search_block(tree, space, search, lists, queries, start, lanes, block, wanted)
+                    _search_block(tree, space, search, lists, packets, start, lanes, block, wanted)
         for lane in range(n_queries):
             for index in range(k):
                 point, query = lists.points[lane, index], unsigned(start + lane)

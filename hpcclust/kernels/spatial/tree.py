@@ -16,7 +16,7 @@ from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import Lanes, bits, first_bit, maximum, minimum, where
 from hpcclust.kernels.spatial.cells import measure_box
-from hpcclust.kernels.spatial.distances import WIDTH, Space, screen_box
+from hpcclust.kernels.spatial.distances import WIDTH, Sketch, Space, screen_box
 
 LEFT, RIGHT, PARENT, AXIS = range(4)
 EVERY_LANE = (1 << WIDTH) - 1
@@ -29,6 +29,7 @@ Walk = tuple[int, int, int]
 class Tree(NamedTuple):
     columns: Floats
     """(n_columns, n_points and padding): the points in tree order. An index into it is a place."""
+    sketch: Sketch
     order: Ints
     """The caller's row at each place."""
     leaf_edges: Ints
@@ -44,6 +45,8 @@ class Tree(NamedTuple):
 
 class Packets(NamedTuple):
     columns: Floats
+    sketch: Sketch
+    """On the grid of the searched tree's."""
     starts: Ints
     """The place in `columns` of each packet's lane 0."""
     lanes: Ints
