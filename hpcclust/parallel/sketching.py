@@ -15,7 +15,7 @@ _SAMPLE = 256
 
 
 def choose_sketch(threads: Threads, columns: Floats, n_points: int) -> Sketch:
-    """A sketch whose grid spans a sample of the points, less its extremes, so that outliers do not blur it."""
+    """The grid spans a sample of the points less its extremes, so that outliers do not blur it."""
     if len(columns) < _FEWEST_COLUMNS or n_points < _SAMPLE:
         return NO_SKETCH
     sample = np.sort(columns[:, : n_points : n_points // _SAMPLE].astype(np.float64))

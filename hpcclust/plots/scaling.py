@@ -18,7 +18,7 @@ from hpcclust.plots.figure import COLOURS, GREY, INK, MUTED, styled_figure
 
 Style = Literal["ranks", "threads", "ideal", "crowded", "model", "measured"]
 
-_STYLES: dict[Style, dict[str, Any]] = {
+_STYLES: dict[str, dict[str, Any]] = {
     "ranks": {"label": "ranks of one thread", "marker": "o"},
     "threads": {"label": "threads of one rank", "marker": "s", "linestyle": "--", "markerfacecolor": "white"},
     "ideal": {"label": "ideal", "linestyle": ":", "color": MUTED, "linewidth": 1.3, "zorder": 1},
@@ -73,7 +73,11 @@ def _legend_keys(lines: list[Line]) -> list[Artist]:
     colours = {line.colour: line.label for line in lines if line.label}
     keys: list[Artist] = [Patch(color=_colour(index), label=colours[index]) for index in sorted(colours)]
     used = [style for style in _STYLES if any(line.style == style for line in lines)]
-    return keys + [Line2D([], [], **{"color": INK} | _STYLES[style]) for style in used]
+    return keys + [Line2D([], [], **_styled(INK, style)) for style in used]
+
+
+def _styled(colour: str, style: str) -> dict[str, Any]:
+    return {"color": colour} | _STYLES[style]
 
 
 def _colour(index: int) -> str:
@@ -81,7 +85,7 @@ def _colour(index: int) -> str:
 
 
 def _draw_line(axes: Axes, line: Line) -> None:
-    style = {"color": _colour(line.colour)} | _STYLES[line.style]
+    style = _styled(_colour(line.colour), line.style)
     value, *ends = np.atleast_2d(np.asarray(line.y, float))
     if ends:
         spread = value - np.minimum(*ends), np.maximum(*ends) - value
@@ -105,7 +109,7 @@ def _value_axis(axes: Axes, logarithmic: bool) -> None:
         ticks = [step * 10.0**power for power in range(-9, 16) for step in steps]
         ticks = [tick for tick in ticks if low <= tick <= high]
         axes.set_yticks(
-            ticks if len(ticks) > 2 else MaxNLocator(4).tick_values(low, high).clip(low, high)[1:-1]
+            ticks if len(ticks) > 2 else np.clip(MaxNLocator(4).tick_values(low, high), low, high)[1:-1]
         )
         axes.yaxis.set_minor_locator(NullLocator())
     else:
