@@ -43,7 +43,7 @@ def measure(study: Study, n_points: int, repeats: int, folder: Path) -> list[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(POINTS), help="default: all three")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=9)
     args = parser.parse_args()
     print("| Study | Points | One rank of a pair | 2 ranks | Efficiency | 2 threads | Efficiency |")
     print("|---|--:|--:|--:|--:|--:|--:|")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hpcclust.algorithms.checks import float_type
-from hpcclust.arrays import Floats, Ints
+from hpcclust.arrays import Floats, Ints, read_only
 from hpcclust.errors import InputError
 from hpcclust.kernels.triangle import Block, list_nearest
 from hpcclust.parallel.exchange import Exchange
@@ -92,8 +92,7 @@ class DistanceMatrix:
             else:
                 values = self._source[offsets[start] : offsets[stop]]
             values = np.ascontiguousarray(values, float_type(values.dtype)).reshape(-1)
-            values.flags.writeable = False
-            yield Block(start, values, starts)
+            yield Block(start, read_only(values), starts)
             team.progress(stop - first, last - first)
 
     def _check_values(self, block: Block) -> None:

@@ -35,11 +35,13 @@ class Exchange:
         self._team.transfer({rank: take(rows, some) for rank, some in picks.items()}, incoming)
         return received
 
-    def origins(self, first_row: int) -> Ints:
-        """The global row of each row received, where this rank's rows start at `first_row`."""
+    def origins(self, edges: Ints) -> Ints:
+        """The global row of each row received, given the `Team.block_edges` of the rows sent."""
         received = np.empty(self.n_received, np.int64)
-        outgoing = by_rank(self._picks + first_row, self.sent_counts)
-        self._team.transfer(outgoing, by_rank(received, self.received_counts))
+        incoming = by_rank(received, self.received_counts)
+        self._team.transfer(by_rank(self._picks, self.sent_counts), incoming)
+        for rank, rows in incoming.items():
+            rows += edges[rank]
         return received
 
     def reply(self, answers: Array) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hpcclust.arrays import Array, Ints, Points
+from hpcclust.arrays import Array, Ints, Points, read_only
 from hpcclust.errors import InputError
 from hpcclust.parallel.exchange import Exchange, Lookup, unsort
 from hpcclust.parallel.split import choose_planes, owners, share_parts
@@ -29,21 +29,21 @@ class Region:
         if team.size > 1:
             self._planes = choose_planes(team, points, self.row_edges, keep_equal_together)
             self._exchange = Exchange(team, self.owners(points))
-            self._rows = self._exchange.origins(self._first_row)
+            self._rows = self._exchange.origins(self.row_edges)
             points = self._exchange.send(points)
         self.n_owned = len(points)
         self.edges = team.block_edges(self.n_owned)
         if (most := np.diff(self.edges).max()) > MOST_POINTS_PER_RANK:
             raise InputError(f"one rank would hold {most:,} points, above 2^30; use more ranks")
         team.meter.hold(self.n_owned)
-        self.tree = build_tree(team.threads, _read_only(points))
+        self.tree = build_tree(team.threads, read_only(points))
         self.parts = share_parts(team, self.tree, np.flatnonzero(np.diff(self.edges)))
 
     def owners(self, points: Points) -> Ints:
         """The rank in whose part each point lies. Not collective."""
         if self.team.size == 1:
             return np.zeros(len(points), np.int32)
-        return owners(self.team, self._planes, _read_only(points), self._first_row)
+        return owners(self.team, self._planes, read_only(points), self._first_row)
 
     def rows_at(self, places: Ints | slice) -> Ints:
         """The global rows of some of this rank's places. Not collective."""
@@ -79,10 +79,3 @@ class Region:
     def send_back(self, arrived: Array) -> Array:
         """From one value for each owned point, in the order of arrival, to one for each input row."""
         return self._exchange.reply(arrived) if self._exchange else arrived
-
-
-def _read_only(points: Points) -> Points:
-    """Numba compiles apart for writable and read-only arrays; this makes all input the same kind."""
-    view = points.view()
-    view.flags.writeable = False
-    return view

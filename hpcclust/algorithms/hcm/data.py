@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hpcclust.arrays import Array, Floats, Ints, Points
+from hpcclust.arrays import Array, Floats, Ints, Points, read_only
 from hpcclust.errors import InputError
 from hpcclust.kernels.hcm.coarse import RADIUS, Frame, round_points
 from hpcclust.kernels.sums import LARGEST_SUM, limb_units, magnitude_range, padded
@@ -113,13 +113,6 @@ def frame_around(points: Points) -> Frame:
     return Frame(
         origin, points.dtype.type(min(RADIUS / radius, 1e30 if points.dtype == np.float32 else 1e100))
     )
-
-
-def read_only(values: Array) -> Array:
-    """Numba would compile each kernel once for arrays that can be written and again for others."""
-    view = values.view(np.ndarray)
-    view.flags.writeable = False
-    return view
 
 
 def _distinct(rows: Points) -> Points:
