@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 WARM_UP_ROWS = 3000
+SHORT_SECONDS = 1.5
 ITERATIONS = 30
 
 
@@ -142,6 +143,15 @@ CONTENDERS = {
 }
 
 
+def timed(run, points, comm):
+    if comm is not None:
+        comm.Barrier()
+    start = time.perf_counter()
+    answer = run(points)
+    seconds = time.perf_counter() - start
+    return seconds if comm is None else max(comm.allgather(seconds)), answer
+
+
 def main(job, name, folder, threads, params):
     points, options, comm = np.load(Path(folder, "points.npy")), json.loads(params), None
     if job == "hcm":
@@ -156,17 +166,14 @@ def main(job, name, folder, threads, params):
         options["comm"] = comm = COMM_WORLD if COMM_WORLD.size > 1 else None
         points = np.array_split(points, COMM_WORLD.size)[COMM_WORLD.rank].copy()
     run = partial(CONTENDERS[job][name], threads=int(threads), **options)
-    # One of our kernels may load only for a large input, so ours runs twice. A peer needs only its imports.
-    run(points if name == "hpcclust" else points[:WARM_UP_ROWS])
+    run(points[:WARM_UP_ROWS])
     if comm is None:
         print("started", flush=True)
-    else:
-        comm.Barrier()
-    start = time.perf_counter()
-    answer = run(points)
-    seconds = time.perf_counter() - start
+    seconds, answer = timed(run, points, comm)
+    if seconds < SHORT_SECONDS:  # Touching fresh memory can be much of a short run.
+        seconds = min(seconds, timed(run, points, comm)[0])
     if comm is not None:
-        seconds, answer = max(comm.allgather(seconds)), np.concatenate(comm.allgather(answer))
+        answer = np.concatenate(comm.allgather(answer))
     if comm is None or comm.rank == 0:
         np.save(Path(folder, f"{name}.npy"), answer)
         print(seconds, flush=True)

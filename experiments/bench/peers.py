@@ -47,10 +47,10 @@ class Race:
             assert child.stdout is not None
             next((line for line in child.stdout if line.strip() == "started"), None)
             try:
-                output, errors = child.communicate(timeout=cap)
+                output, errors = child.communicate(timeout=cap + min(cap, contenders.SHORT_SECONDS))
             except subprocess.TimeoutExpired:
                 child.kill()
-                self.remarks[name] = f"over {cap:.2g} s"
+                self.remarks[name] = f"over {cap:.3g} s"
                 return math.inf
         if child.returncode:
             self.remarks[name] = "memory cap" if re.search("MemoryError|alloc", errors) else "fails"

@@ -58,7 +58,7 @@ def _spread(sample: Floats) -> Floats:
 
 def owners(team: Team, planes: Planes, points: Points, first_row: int) -> Ints:
     """The rank in whose part each point lies. Not collective."""
-    ranks = np.empty(len(points), np.uint16 if team.size < 1 << 16 else np.uint32)
+    ranks = np.empty(len(points), np.result_type(np.uint16, np.min_scalar_type(team.size)))
     team.threads.run(assign_parts, len(points), points, first_row, planes, ranks, grain=1 << 16)
     return ranks
 

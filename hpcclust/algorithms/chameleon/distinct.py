@@ -11,7 +11,7 @@ import numpy as np
 from hpcclust.algorithms.matrix import DistanceMatrix, matrix_neighbors
 from hpcclust.algorithms.metrics import Embedding, Metric
 from hpcclust.algorithms.neighbors import NeighborIndex, Neighbors
-from hpcclust.arrays import Floats, Ints, Points
+from hpcclust.arrays import Floats, Ints, Points, read_only
 from hpcclust.kernels.chameleon.duplicates import first_equal_rows, hash_rows
 from hpcclust.kernels.triangle import Block
 from hpcclust.parallel.exchange import Exchange, Lookup
@@ -94,8 +94,7 @@ def _first_appearances(team: Team, points: Points, first_row: int) -> Ints:
 
 
 def _first_equal(team: Team, points: Points) -> tuple[Ints, Ints]:
-    points = points.view()
-    points.flags.writeable = False  # One compiled form serves all input.
+    points = read_only(points)
     hashes, firsts = np.empty(len(points), np.int64), np.arange(len(points))
     team.threads.run(hash_rows, len(points), points, hashes)
     ordered = np.sort(hashes)  # Several times quicker than the table at showing that all rows differ.
@@ -124,8 +123,7 @@ class _DistinctMatrix(DistanceMatrix):
             first, last = np.searchsorted(self._kept, block.first_row + np.array([0, len(block.starts)]))
             later = [self._later(block, row, slice(row + 1, None)) for row in range(first, last)]
             if later:
-                values = np.concatenate(later)
-                values.flags.writeable = False
+                values = read_only(np.concatenate(later))
                 visit(Block(int(first), values, np.cumsum([0, *map(len, later[:-1])])))
 
         self._whole.scan(team, visit if self.n == self._whole.n else visit_kept)

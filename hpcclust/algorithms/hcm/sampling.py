@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcclust.algorithms.hcm.data import Data, read_only
-from hpcclust.arrays import Floats, Ints, Points
+from hpcclust.algorithms.hcm.data import Data
+from hpcclust.arrays import Floats, Ints, Points, read_only
 from hpcclust.kernels.hcm.seeds import N_GRADES, grade_rows, lowest_priority
 
 
