@@ -82,6 +82,8 @@ def compare(race: Race, points: np.ndarray, n_cores: int) -> list[str]:
     ours: dict[tuple[int, int], list[float]] = {layout: [] for layout in layouts}
     peers: dict[str, list[float]] = {name: [] for name in contenders.CONTENDERS[race.workload.job]}
     del peers["hpcclust"]
+    if points.shape[1] > 8:  # The likely winner goes first, to set the others' cap.
+        peers = dict(reversed(peers.items()))
     race.remarks, best, first_answer = {}, math.inf, None
     for repeat in range(race.args.repeats):
         for layout, times in ours.items():
