@@ -46,5 +46,5 @@ def _rehearse_dbscan(team: Team, points: Points, matrix: DistanceMatrix) -> None
 
 
 def _rehearse_chameleon(team: Team, points: Points, matrix: DistanceMatrix) -> None:
-    for data in (points, matrix):
+    for data in (np.vstack([points, points[:1]]), matrix):  # Equal rows take a kernel of their own.
         chameleon(team, data, ChameleonParams(_N_CLUSTERS))

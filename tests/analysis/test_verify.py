@@ -13,7 +13,7 @@ from tests.algorithms.hard_points import CASES as HARD_CASES
 from tests.algorithms.hard_points import Case
 from tests.ranks import block
 
-DECIDED_BY_ROUNDING = ("weights that sum by rounding", "periodic float32 lattice")
+DECIDED_BY_ROUNDING = ("weights", "weights that sum by rounding", "periodic float32 lattice")
 
 
 def faults(findings):
@@ -50,7 +50,10 @@ def spoiled(labels, core, rng):
         yield np.where(labels >= 0, (labels + 1) % n_clusters, labels), core
 
 
-CASES = HARD_CASES | {"wide manhattan": HARD_CASES["sixteen columns"]._replace(eps=10.5, metric="manhattan")}
+CASES = HARD_CASES | {
+    "wide manhattan": HARD_CASES["sixteen columns"]._replace(eps=10.5, metric="manhattan"),
+    "whole weights": HARD_CASES["weights"]._replace(weights=np.rint(HARD_CASES["weights"].weights)),
+}
 
 
 @pytest.mark.parametrize("name", CASES)
