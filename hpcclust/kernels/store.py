@@ -13,6 +13,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,14 +55,14 @@ class Entry:
     def write(self, payload: bytes) -> Path | None:
         """Returns the file, or None if no folder would take it."""
         for folder in cache_folders():
-            partial = folder / f"{uuid.uuid4().hex}.partial"
+            unfinished = folder / f"{uuid.uuid4().hex}.partial"
             try:
                 folder.mkdir(parents=True, exist_ok=True)
-                partial.write_bytes(self._checksum(payload) + payload)
-                return partial.replace(folder / self.name)
+                unfinished.write_bytes(self._checksum(payload) + payload)
+                return unfinished.replace(folder / self.name)
             except OSError:
                 with suppress(OSError):
-                    partial.unlink()
+                    unfinished.unlink()
         return None
 
     @contextmanager
@@ -84,7 +85,8 @@ class Entry:
 
         for folder in cache_folders():
             # Some NFS and Lustre mounts have no locks; there the existence of a file stands for one.
-            for kind, suffix in ((FileLock, "lock"), (SoftFileLock, "busy")):
+            # The library's own fallback uses one file for both kinds, and lets two processes in.
+            for kind, suffix in ((partial(FileLock, fallback_to_soft=False), "lock"), (SoftFileLock, "busy")):
                 with suppress(OSError):
                     _try_to_take(lock := kind(folder / f"{self.name}.{suffix}"))
                     return lock
