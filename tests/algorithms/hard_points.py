@@ -18,6 +18,12 @@ def lattice(*sides):
     return np.indices(sides).reshape(len(sides), -1).T.astype(float)
 
 
+def shell(n_points, n_columns):
+    """The origin, and float32 points whose distances from it are 1 but for the last bit."""
+    rays = np.random.default_rng(1).normal(size=(n_points, n_columns))
+    return np.vstack([np.zeros(n_columns), rays / np.linalg.norm(rays, axis=1)[:, None]]).astype(np.float32)
+
+
 def _cases():
     rng = np.random.default_rng(7)
     holed = rng.permutation(lattice(36, 36))[:850]
@@ -66,6 +72,7 @@ def _cases():
         "sixteen columns": Case(rng.normal(size=(600, 16)), 3.4, 5),
         "many columns in groups": Case(grouped, 5.2, 4),
         "many columns on a lattice": Case(np.rint(grouped).astype(np.float32), 6, 4),
+        "float32 shell of radius eps": Case(shell(500, 12), 1, 150),
         "winding cluster": Case(np.column_stack([turns * np.cos(turns), turns * np.sin(turns)]), 2, 2),
         "eps wider than a part": Case(cube, 0.55, 400),
         "eps wider than the data": Case(cube, 1e300, 5),
