@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,6 +16,7 @@ from tests.algorithms.hard_points import Case
 from tests.ranks import block
 
 DECIDED_BY_ROUNDING = ("weights", "weights that sum by rounding", "periodic float32 lattice")
+WAYS = {"listing all pairs": (10**6, 64), "nearest first": (10**6, -1), "in tiles": (200, 8)}
 
 
 def faults(findings):
@@ -25,13 +28,18 @@ def solve(case):
     return brute_force.dbscan(distances, case.eps, case.min_samples, case.weights)
 
 
-def check_dbscan(comm, case, labelings):
+def check_dbscan(comm, case, labelings, way="listing all pairs"):
     def mine(values):
         return values if comm is None or values is None else block(comm, values)
 
     data = case.points if case.metric == "precomputed" else mine(case.points)
     geometry = Geometry(case.points.shape[-1], case.metric, case.period)
-    with Team(comm, 1) as team:
+    tile_points, most_listed = WAYS[way]
+    with (
+        Team(comm, 1) as team,
+        patch("hpcclust.analysis.verify.dividing.TILE_POINTS", tile_points),
+        patch("hpcclust.analysis.verify.dbscan.MOST_LISTED_NEIGHBORS", most_listed),
+    ):
         problem = team, data, geometry, case.eps, case.min_samples
         return [faults(verify_dbscan(*problem, *map(mine, (*one, case.weights)))) for one in labelings]
 
@@ -64,7 +72,8 @@ def test_dbscan_right_labels_pass_and_every_wrong_one_fails(on_ranks, name):
     alone = check_dbscan(None, case, [right, *wrong])
     assert alone[0] == {}
     assert all(alone[1:])
-    assert on_ranks(3, check_dbscan, case, [right, *wrong[-2:]])[0] == alone[:1] + alone[1:][-2:]
+    assert check_dbscan(None, case, [right, *wrong], "nearest first") == alone
+    assert on_ranks(3, check_dbscan, case, [right, *wrong[-2:]], "in tiles")[0] == alone[:1] + alone[1:][-2:]
 
 
 @settings(max_examples=40)
@@ -75,9 +84,20 @@ def test_dbscan_on_tight_clumps_whose_links_no_short_list_shows(seed, n_columns,
     points = rng.permutation(clumps + rng.normal(size=clumps.shape) * 0.004)
     case = Case(points, np.quantile(cdist(points[:40], points), rng.uniform(0.06, 0.2)), min_samples)
     right = solve(case)
-    found = check_dbscan(None, case, [right, *[*spoiled(*right, rng)][-2:]])
+    found = check_dbscan(None, case, [right, *[*spoiled(*right, rng)][-2:]], "nearest first")
     assert found[0] == {}
     assert all(found[1:])
+
+
+@pytest.mark.parametrize("period", [None, 1.0])
+def test_dbscan_in_many_tiles_names_the_same_faults_as_in_one(period):
+    rng = np.random.default_rng(1)
+    case = Case(rng.random((2000, 2)), 0.028, 5, period=period)
+    right = solve(case)
+    labelings = [right, *spoiled(*right, rng)]
+    found = check_dbscan(None, case, labelings, "in tiles")
+    assert found == check_dbscan(None, case, labelings)
+    assert [bool(one) for one in found] == [False] + [True] * (len(found) - 1)
 
 
 @pytest.mark.parametrize("n_ranks", [1, 2, 5])

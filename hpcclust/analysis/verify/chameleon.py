@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from hpcclust.analysis.verify.copies import fingerprints, group_copies
 from hpcclust.analysis.verify.findings import Findings
 from hpcclust.analysis.verify.pieces import components
-from hpcclust.analysis.verify.slab import fingerprints, group_copies
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.parallel.exchange import Exchange
 from hpcclust.parallel.team import Team

@@ -1,9 +1,13 @@
 """The connected pieces of the core points, found without listing every pair in a dense region."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from hpcclust.analysis.verify.claims import Claims
 from hpcclust.analysis.verify.search import Pairs, PointSpace, search_until
 from hpcclust.arrays import Bools, Ints
 
@@ -22,15 +26,16 @@ class Pieces:
     def join(self, pairs: Pairs) -> Bools:
         """Take in the pairs. Says for each query whether it has a link, old or new."""
         left, right = pairs.queries[pairs.slots], pairs.neighbors
-        linked = self._core[left] & self._core[right]
+        is_link = self._core[left] & self._core[right]
         if not pairs.certain.all():
-            linked &= pairs.certain | (self._labels[left] == self._labels[right])
-        self.link(left[linked], right[linked])
-        return np.bincount(pairs.slots[linked], minlength=len(pairs.queries)) > 0
+            is_link &= pairs.certain | (self._labels[left] == self._labels[right])
+        links = np.flatnonzero(is_link)
+        self.link(left[links], right[links])
+        return np.bincount(pairs.slots[links], minlength=len(pairs.queries)) > 0
 
     def link(self, left: Ints, right: Ints) -> None:
         first, second = self._piece[left], self._piece[right]
-        new = first != second
+        new = np.flatnonzero(first != second)
         self._links.append(np.stack([first[new], second[new]]))
         self._n_links += self._links[-1].shape[1]
         if self._n_links > len(self._piece):
@@ -81,8 +86,56 @@ class Pieces:
         return np.concatenate(joined)
 
 
+class Outline(NamedTuple):
+    """What is kept of the pieces of some points. A piece is named by its lowest global row."""
+
+    parts: Ints
+    """(n, 3): a piece, a label that occurs in it, and the lowest row that has both."""
+    seams: Ints
+    """(n, 3): a row that is also seen elsewhere, its piece, and 1 if another rank sees it."""
+
+
+def outline(claims: Claims, pieces: Ints) -> Outline:
+    core = np.flatnonzero(claims.core)
+    rows, pieces = claims.rows[core], _lowest_in_group(claims.rows[core], pieces[core])
+    seams = np.flatnonzero(claims.on_seam[core])
+    return Outline(
+        _distinct_parts(pieces, claims.labels[core], rows),
+        np.column_stack([rows[seams], pieces[seams], claims.shared[core[seams]]]),
+    )
+
+
+def weld(outlines: Iterable[Outline]) -> Outline:
+    """Make one of the pieces that hold the same row. Only the seams between ranks remain."""
+    parts, seams = map(np.concatenate, zip(*outlines, strict=True))
+    names, pieces = np.unique(parts[:, 0], return_inverse=True)
+    seams[:, 1] = np.searchsorted(names, seams[:, 1])
+    rows, holders, is_shared = seams[np.argsort(seams[:, 0])].T
+    repeats = np.diff(rows, prepend=-1) == 0
+    links = holders[np.flatnonzero(repeats) - 1], holders[repeats]
+    names = _lowest_in_group(names, components(len(names), *links))
+    return Outline(
+        _distinct_parts(names[pieces], parts[:, 1], parts[:, 2]),
+        np.column_stack([rows, names[holders], is_shared])[(is_shared == 1) & ~repeats],
+    )
+
+
+def _lowest_in_group(values: Ints, groups: Ints) -> Ints:
+    lowest = np.full(groups.max(initial=0) + 1, values.max(initial=0))
+    np.minimum.at(lowest, groups, values)
+    return lowest[groups]
+
+
+def _distinct_parts(pieces: Ints, labels: Ints, rows: Ints) -> Ints:
+    order = np.lexsort([labels, pieces])
+    pieces, labels = pieces[order], labels[order]
+    starts = np.flatnonzero((np.diff(pieces, prepend=-1) != 0) | (np.diff(labels, prepend=0) != 0))
+    return np.column_stack([pieces[starts], labels[starts], np.minimum.reduceat(rows[order], starts)])
+
+
 def components(n_nodes: int, left: Ints, right: Ints) -> Ints:
-    graph = coo_array((np.ones(len(left), bool), (left, right)), (n_nodes, n_nodes))
+    graph = coo_array((np.ones(len(left)), (left, right)), (n_nodes, n_nodes))
+    graph.has_canonical_format = True  # Or SciPy sorts the links to drop repeated ones, which do no harm.
     return connected_components(graph, directed=False)[1]
 
 

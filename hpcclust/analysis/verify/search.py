@@ -12,6 +12,7 @@ from hpcclust.arrays import Bools, Floats, Ints
 _MOST_PAIRS = 1 << 17
 _MOST_CELLS = 1 << 22
 _TREE_ROUNDING = 1e-9
+_PROBES = 256
 
 
 class Pairs(NamedTuple):
@@ -19,7 +20,7 @@ class Pairs(NamedTuple):
     cut_short: Bools
     """For each query: it may have more neighbours than are listed, but none nearer."""
     slots: Ints
-    """For each pair, ascending: the place of its query in `queries`."""
+    """For each pair: the place of its query in `queries`."""
     neighbors: Ints
     certain: Bools
     """For each pair: it is within eps however the metric is rounded."""
@@ -44,19 +45,42 @@ class PointSpace:
         self.rounding = geometry.rounding(self._radius)
         self.reach = search_reach(geometry, eps)
         self._safe = (self._radius - self.rounding) * (1 - _TREE_ROUNDING)
-        self.search: Search = self._multiply if geometry.suits_products else self._tabulate
-        if points.shape[1] <= WIDE or len(geometry.wrapped):
-            self.search = self.among(np.arange(len(points)))
+        self._suits_tree = points.shape[1] <= WIDE or len(geometry.wrapped) > 0
+
+    @property
+    def search(self) -> Search:
+        if self._suits_tree:
+            return self.among(np.arange(len(self.points)))
+        return self._multiply if self.geometry.suits_products else self._tabulate
+
+    def all_pairs(self, most_neighbors: float) -> Pairs | None:
+        """Every pair, in one of its two orders. None if points have more neighbours than this on average."""
+        if not self._suits_tree:
+            return None
+        tree, norm = self._plant(self.points), self.geometry.norm
+        # Spread evenly through the tree, the probes miss no large crowd.
+        probes = self.points[tree.indices[:: len(self.points) // _PROBES + 1]]
+        n_found = tree.query_ball_point(probes, self.reach, norm, return_length=True).sum()
+        if n_found > most_neighbors * len(probes):
+            return None
+        found = tree.query_pairs(self.reach, norm, output_type="ndarray")
+        left, right = np.ascontiguousarray(found.T)
+        gaps = self.gaps(left, right)
+        return self._settle(Pairs.whole(np.arange(len(self.points)), left, right, gaps < self._safe))
+
+    def _plant(self, points: Floats) -> KDTree:
+        box = self.geometry.box if len(self.geometry.wrapped) else None
+        return KDTree(points, leafsize=32, balanced_tree=False, boxsize=box)
 
     def gaps(self, left: Ints, right: Ints) -> Floats:
-        pieces = _batches(np.arange(len(left)), _MOST_PAIRS // self.points.shape[1])
-        gaps = [self.geometry.gaps(self.points[left[some]], self.points[right[some]]) for some in pieces]
-        return np.concatenate([np.empty(0), *gaps])
+        gaps, step = np.empty(len(left)), _MOST_PAIRS // (4 * self.points.shape[1]) + 1
+        for some in (slice(start, start + step) for start in range(0, len(left), step)):
+            gaps[some] = self.geometry.gaps(*(self.points.take(side[some], axis=0) for side in (left, right)))
+        return gaps
 
     def among(self, members: Ints) -> Search:
         """A search that finds only `members`, nearest first."""
-        box = self.geometry.box if len(self.geometry.wrapped) else None
-        tree = KDTree(self.points[members], leafsize=32, balanced_tree=False, boxsize=box)
+        tree = self._plant(self.points.take(members, axis=0))
         options = {"p": self.geometry.norm, "distance_upper_bound": self.reach}
         safe = self._safe
 
@@ -112,6 +136,11 @@ class PointSpace:
         kept = np.ones(len(pairs.slots), bool)
         kept[close] = gaps <= self._radius + self.rounding
         return Pairs._make([pairs.queries, pairs.cut_short, *(values[kept] for values in pairs[2:])])
+
+
+def space_order(points: Floats) -> Ints:
+    """An order that has near points side by side, in which a tree is searched fastest."""
+    return KDTree(points, leafsize=256, balanced_tree=False, compact_nodes=False).indices
 
 
 def search_reach(geometry: Geometry, eps: float) -> float:

@@ -1,0 +1,91 @@
+"""Dividing points into slabs for ranks and tiles for threads, by another rule than clustered them.
+
+A slab or a tile owns the points in a part of space, and also has those within reach of that part.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hpcclust.analysis.sampling import sample_rows
+from hpcclust.analysis.verify.claims import Claims
+from hpcclust.arrays import Bools, Floats, Ints
+from hpcclust.parallel.exchange import Exchange
+from hpcclust.parallel.team import Team
+from hpcclust.parallel.threads import Threads
+
+TILE_POINTS = 1 << 16
+"""So many points, their tree and their pairs stay in the processor's cache."""
+_SAMPLE_ROWS = 1000
+_LEAST_OWNED = 0.6
+
+
+class Tile(NamedTuple):
+    picks: Ints
+    owned: Bools
+    on_seam: Bools
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.picks) <= TILE_POINTS
+
+
+def cut_slabs(team: Team, points: Floats, claims: Claims, box: Floats, reach: float) -> tuple[Floats, Claims]:
+    """Give each rank a slab across the widest column. Collective."""
+    if team.size == 1:
+        return points, claims
+    column = _widest_column(team.concatenate(points[sample_rows(team, len(points), _SAMPLE_ROWS)]), box)
+    places = _fold(points[:, column], box[column])
+    sampled_places = team.concatenate(places[sample_rows(team, len(points), 200 * team.size)])
+    cuts = np.quantile(sampled_places, np.arange(1, team.size) / team.size)
+    margins = _margin(cuts, reach)
+    lows, highs = np.minimum.accumulate((cuts - margins)[::-1])[::-1], np.maximum.accumulate(cuts + margins)
+    first, owner, last = (np.searchsorted(edges, places) for edges in (highs, cuts, lows))
+    n_copies = last - first + 1
+    picks = np.repeat(np.arange(len(points)), n_copies)
+    destinations = np.arange(len(picks)) - (np.cumsum(n_copies) - n_copies - first)[picks]
+    exchange = Exchange(team, destinations, picks)
+    claims = Claims(*map(exchange.send, claims._replace(on_seam=n_copies > 1, shared=n_copies > 1)))
+    return exchange.send(points), claims._replace(owned=exchange.send(owner) == team.rank)
+
+
+def cut_tiles(threads: Threads, points: Floats, claims: Claims, box: Floats, reach: float) -> list[Tile]:
+    """Halve a slab until the tiles are small, or would be mostly border."""
+
+    def halve(tile: Tile) -> list[Tile]:
+        if tile.is_small:
+            return [tile]
+        sample = points[tile.picks[:: len(tile.picks) // _SAMPLE_ROWS + 1]]
+        column = _widest_column(sample, box)
+        places = _fold(points[:, column][tile.picks], box[column])
+        cut = np.median(_fold(sample[:, column], box[column]))
+        low, high = places <= cut + _margin(cut, reach), places > cut - _margin(cut, reach)
+        on_seam, below = tile.on_seam | (low & high), places <= cut
+        halves = []
+        for near, inside in ((low, below), (high, ~below)):
+            kept = np.flatnonzero(near)
+            halves.append(Tile(tile.picks[kept], (tile.owned & inside)[kept], on_seam[kept]))
+        pays = all(np.count_nonzero(half.owned) > _LEAST_OWNED * len(half.picks) for half in halves)
+        return halves if pays else [tile]
+
+    finished, pending = [], [Tile(np.arange(len(points)), claims.owned, claims.on_seam)]
+    while pending:
+        outcomes = threads.map(halve, pending)
+        finished += [tiles[0] for tiles in outcomes if len(tiles) == 1]
+        pending = [tile for tiles in outcomes if len(tiles) == 2 for tile in tiles]
+    return finished
+
+
+def _widest_column(sample: Floats, box: Floats) -> int:
+    return int(np.diff(np.quantile(_fold(sample, box), [0.1, 0.9], axis=0), axis=0).argmax())
+
+
+def _margin(cuts: ArrayLike, reach: float) -> Floats:
+    """The reach, and the rounding of adding it to a cut."""
+    return reach + 4 * np.spacing(np.abs(cuts) + reach)
+
+
+def _fold(values: Floats, sides: Floats) -> Floats:
+    """Folded, a periodic column has its two ends side by side, and no distance grows."""
+    return np.where(sides > 0, np.minimum(values, sides - values), values) if sides.any() else values
