@@ -5,6 +5,8 @@ A subcommand is a module of this package with `EXAMPLE`, `add_arguments(parser)`
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -53,6 +55,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        _spare_the_collector()
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     args = build_parser(words[0]).parse_args(words)
     if hasattr(args.module, "main"):
@@ -78,6 +82,12 @@ def build_parser(chosen: str) -> argparse.ArgumentParser:
             command.epilog = _as_epilog(module.EXAMPLE)
             command.set_defaults(module=module)
     return parser
+
+
+def _spare_the_collector() -> None:
+    """Searching the libraries' objects for garbage, as they load and at exit, is a fifth of a small job."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _add_common_arguments(parser: argparse.ArgumentParser) -> None:
