@@ -24,14 +24,14 @@ class Geometry:
     def __init__(self, n_columns: int, name: str = "euclidean", period: ArrayLike | None = None) -> None:
         self.name = name
         self.norm = {"manhattan": 1, "chebyshev": np.inf}.get(name, 2)
-        sides = np.resize(0 if period is None else period, 3 if name == "haversine" else n_columns).astype(
-            np.float64
-        )
+        n_embedded = 3 if name == "haversine" else n_columns
+        sides = np.resize(np.asarray(0 if period is None else period, np.float64), n_embedded)
         self.box = np.where(np.isinf(sides), 0, sides)
         """Each embedded column's period, or 0 if it is open."""
         self.wrapped = np.flatnonzero(self.box)
         self.is_flat = not len(self.wrapped) and name not in ("cosine", "haversine")
-        self.suits_products = n_columns > WIDE and self.norm == 2 and not len(self.wrapped)
+        self.suits_tree = n_columns <= WIDE or len(self.wrapped) > 0
+        self.suits_products = not self.suits_tree and self.norm == 2
 
     @classmethod
     def of(cls, result: "Result") -> Self:

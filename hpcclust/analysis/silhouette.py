@@ -50,12 +50,12 @@ def silhouette(
     if geometry.name == "precomputed":
         rows, columns = (team.concatenate(first_row + rows) for rows in (scored, references))
         distances = _from_matrix(data, rows, columns, order)
-        step *= (
-            1 if len(data.shape) == 2 else 32
-        )  # Every block of a condensed matrix reads from all its rows.
+        if len(data.shape) == 1:  # Every block of a condensed matrix reads from all its rows.
+            step *= 32
     else:
         left, right = (team.concatenate(data[rows]) for rows in (scored, references))
         distances = _from_points(geometry, left, right[order])
+        step *= min(1 + left.shape[1] // 32, 8)  # A block reads all references, which must be worth it.
     clusters, starts = np.unique(reference_labels[order], return_index=True)
     counts = np.diff(starts, append=n_references)
 

@@ -89,10 +89,13 @@ def test_dbscan_on_tight_clumps_whose_links_no_short_list_shows(seed, n_columns,
     assert all(found[1:])
 
 
-@pytest.mark.parametrize("period", [None, 1.0])
-def test_dbscan_in_many_tiles_names_the_same_faults_as_in_one(period):
+@pytest.mark.parametrize(
+    ("n_columns", "offset", "period"), [(2, 0, None), (2, 0, 1.0), (20, 0, None), (20, 1e9, None)]
+)
+def test_dbscan_in_many_tiles_names_the_same_faults_as_in_one(n_columns, offset, period):
     rng = np.random.default_rng(1)
-    case = Case(rng.random((2000, 2)), 0.028, 5, period=period)
+    plane = np.eye(2) if period else np.linalg.qr(rng.normal(size=(n_columns, 2)))[0].T
+    case = Case(rng.random((1500, 2)) @ plane + offset, 0.032, 5, period=period)
     right = solve(case)
     labelings = [right, *spoiled(*right, rng)]
     found = check_dbscan(None, case, labelings, "in tiles")

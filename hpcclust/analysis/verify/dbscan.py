@@ -73,8 +73,8 @@ def _survey_tiles(
 ) -> list[Survey]:
     """Collective."""
     reach = search_reach(geometry, eps)
-    points, claims = cut_slabs(team, points, claims, geometry.box, reach)
-    tiles = cut_tiles(team.threads, points, claims, geometry.box, reach)
+    points, claims = cut_slabs(team, points, claims, geometry, reach)
+    tiles = cut_tiles(team.threads, points, claims, geometry, reach)
     started = itertools.count()
 
     def survey(tile: Tile) -> Survey:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hpcclust.analysis.geometry import Geometry
 from hpcclust.analysis.sampling import sample_rows
 from hpcclust.analysis.verify.claims import Claims
 from hpcclust.arrays import Bools, Floats, Ints
@@ -17,8 +18,9 @@ from hpcclust.parallel.threads import Threads
 
 TILE_POINTS = 1 << 16
 """So many points, their tree and their pairs stay in the processor's cache."""
-_SAMPLE_ROWS = 1000
-_LEAST_OWNED = 0.6
+_ALL_PAIRS_TILE_POINTS = 1 << 12
+_SAMPLE_ROWS = 256
+_AXES = 6
 
 
 class Tile(NamedTuple):
@@ -31,10 +33,13 @@ class Tile(NamedTuple):
         return len(self.picks) <= TILE_POINTS
 
 
-def cut_slabs(team: Team, points: Floats, claims: Claims, box: Floats, reach: float) -> tuple[Floats, Claims]:
+def cut_slabs(
+    team: Team, points: Floats, claims: Claims, geometry: Geometry, reach: float
+) -> tuple[Floats, Claims]:
     """Give each rank a slab across the widest column. Collective."""
     if team.size == 1:
         return points, claims
+    box = geometry.box
     column = _widest_column(team.concatenate(points[sample_rows(team, len(points), _SAMPLE_ROWS)]), box)
     places = _fold(points[:, column], box[column])
     sampled_places = team.concatenate(places[sample_rows(team, len(points), 200 * team.size)])
@@ -50,11 +55,19 @@ def cut_slabs(team: Team, points: Floats, claims: Claims, box: Floats, reach: fl
     return exchange.send(points), claims._replace(owned=exchange.send(owner) == team.rank)
 
 
-def cut_tiles(threads: Threads, points: Floats, claims: Claims, box: Floats, reach: float) -> list[Tile]:
+def cut_tiles(
+    threads: Threads, points: Floats, claims: Claims, geometry: Geometry, reach: float
+) -> list[Tile]:
     """Halve a slab until the tiles are small, or would be mostly border."""
+    box, small, least_owned = geometry.box, TILE_POINTS, 0.6
+    if not geometry.suits_tree:  # All pairs of a tile are tried, so halving pays for much longer.
+        small, least_owned = min(small, _ALL_PAIRS_TILE_POINTS), 0.2
+    if geometry.suits_products and len(points) > small:
+        points, error = _on_principal_axes(points)
+        box, reach = np.zeros(points.shape[1]), reach * (1 + 1e-9) + error
 
     def halve(tile: Tile) -> list[Tile]:
-        if tile.is_small:
+        if len(tile.picks) <= small:
             return [tile]
         sample = points[tile.picks[:: len(tile.picks) // _SAMPLE_ROWS + 1]]
         column = _widest_column(sample, box)
@@ -66,7 +79,9 @@ def cut_tiles(threads: Threads, points: Floats, claims: Claims, box: Floats, rea
         for near, inside in ((low, below), (high, ~below)):
             kept = np.flatnonzero(near)
             halves.append(Tile(tile.picks[kept], (tile.owned & inside)[kept], on_seam[kept]))
-        pays = all(np.count_nonzero(half.owned) > _LEAST_OWNED * len(half.picks) for half in halves)
+        sizes = np.array([len(half.picks) for half in halves])
+        n_owned = np.array([np.count_nonzero(half.owned) for half in halves])
+        pays = sizes.sum() < 1.8 * len(places) and (n_owned > least_owned * sizes).all()
         return halves if pays else [tile]
 
     finished, pending = [], [Tile(np.arange(len(points)), claims.owned, claims.on_seam)]
@@ -75,6 +90,16 @@ def cut_tiles(threads: Threads, points: Floats, claims: Claims, box: Floats, rea
         finished += [tiles[0] for tiles in outcomes if len(tiles) == 1]
         pending = [tile for tiles in outcomes if len(tiles) == 2 for tile in tiles]
     return finished
+
+
+def _on_principal_axes(points: Floats) -> tuple[Floats, float]:
+    """Coordinates in which points lie far apart, but no farther than they are plus the returned error."""
+    sample = points[:: len(points) // _SAMPLE_ROWS + 1]
+    error = 8 * points.shape[1] ** 1.5 * np.spacing(max(points.max(), -points.min()))
+    if not error < 1e100:  # The products could overflow.
+        return points, 0
+    axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:_AXES]
+    return points @ axes.T, error
 
 
 def _widest_column(sample: Floats, box: Floats) -> int:

@@ -12,6 +12,7 @@ from hpcclust.analysis.verify.search import Pairs, PointSpace, search_until
 from hpcclust.arrays import Bools, Ints
 
 _FEW_POINTS = 48
+_DEPUTY_NEIGHBORS = 8
 
 
 class Pieces:
@@ -54,10 +55,23 @@ class Pieces:
         A round gives each point at most one link to each of a few groups of other pieces. Any link
         that it misses starts at a point that got one, so the next round looks only around those.
         """
+        self._join_by_deputies(space, crowded)
         while len(joined := self._join_across(space, crowded, self.numbers()[crowded])):
             nearest = space.among(np.unique(joined))(crowded, 1)
             near = [(pairs.queries[pairs.slots], pairs.queries[pairs.cut_short]) for pairs in nearest]
             crowded = np.unique(np.concatenate([points for both in near for points in both]))
+
+    def _join_by_deputies(self, space: PointSpace, points: Ints) -> None:
+        """Search among one point of each piece, for as long as that finds many links so cheaply."""
+        n_before = np.inf
+        while (
+            1
+            < len(deputies := points[np.unique(self.numbers()[points], return_index=True)[1]])
+            < n_before / 2
+        ):
+            n_before = len(deputies)
+            for pairs in space.among(deputies)(deputies, _DEPUTY_NEIGHBORS):
+                self.join(pairs)
 
     def _join_across(self, space: PointSpace, points: Ints, pieces: Ints) -> Ints:
         """Halve the pieces again and again, and link across each cut. Returns the points that got a link."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from hpcclust.analysis.geometry import WIDE, Geometry
+from hpcclust.analysis.geometry import Geometry
 from hpcclust.arrays import Bools, Floats, Ints
 
 _MOST_PAIRS = 1 << 17
@@ -45,17 +45,16 @@ class PointSpace:
         self.rounding = geometry.rounding(self._radius)
         self.reach = search_reach(geometry, eps)
         self._safe = (self._radius - self.rounding) * (1 - _TREE_ROUNDING)
-        self._suits_tree = points.shape[1] <= WIDE or len(geometry.wrapped) > 0
 
     @property
     def search(self) -> Search:
-        if self._suits_tree:
+        if self.geometry.suits_tree:
             return self.among(np.arange(len(self.points)))
         return self._multiply if self.geometry.suits_products else self._tabulate
 
     def all_pairs(self, most_neighbors: float) -> Pairs | None:
         """Every pair, in one of its two orders. None if points have more neighbours than this on average."""
-        if not self._suits_tree:
+        if not self.geometry.suits_tree:
             return None
         tree, norm = self._plant(self.points), self.geometry.norm
         # Spread evenly through the tree, the probes miss no large crowd.
