@@ -23,5 +23,12 @@ def sample_rows(team: Team, n_local: int, size: int, seed: int = 0) -> Ints:
 def cluster_sizes(team: Team, labels: Ints) -> tuple[Ints, int]:
     """The number of rows in each cluster, and of noise. Labels are -1 or above. Collective."""
     n_clusters = int(team.max(int(labels.max(initial=-1)))) + 1
-    counts = team.sum(np.bincount(labels + np.intp(1), minlength=n_clusters + 1))
-    return counts[1:], int(counts[0])
+    counts = count_labels(team, labels, n_clusters)
+    return counts[:n_clusters], int(counts[-1])
+
+
+def count_labels(team: Team, labels: Ints, n_clusters: int) -> Ints:
+    """The number of rows by label, where -1 and -2 index from the end. Collective."""
+    counts = np.zeros(n_clusters + 2, np.int64)
+    np.add.at(counts, labels, 1)
+    return team.sum(counts)

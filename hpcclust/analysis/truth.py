@@ -1,6 +1,8 @@
 """Known labels, from a column of numbers or text in any input format."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,10 @@ import pyarrow.compute as pc
 from hpcclust.arrays import Ints
 from hpcclust.errors import InputError
 from hpcclust.io.columns import find_columns
-from hpcclust.io.formats import inspect_table
+from hpcclust.io.formats import file_format, inspect_table
+from hpcclust.io.hdf5 import open_hdf5
+from hpcclust.io.reread import find_input
+from hpcclust.io.result import Result
 from hpcclust.io.spec import InputSpec
 from hpcclust.io.table import BESIDE, Table, listed
 from hpcclust.io.text import TextTable
@@ -18,6 +23,7 @@ from hpcclust.parallel.team import Team
 
 NOISE, UNKNOWN = -1, -2
 _USUAL_NAMES = ("truth", "labels", "label", "class")
+_FILE_ENDINGS = (".csv", ".gz", ".h5", ".npy", ".parquet", ".txt")
 _SPECIAL_CELLS = {"-1": NOISE, "-1.0": NOISE, "": UNKNOWN, "nan": UNKNOWN, "-2": UNKNOWN}
 
 
@@ -25,6 +31,27 @@ class Truth(NamedTuple):
     classes: Ints
     """For this rank's share of the rows: a class from 0, NOISE or UNKNOWN."""
     column: str
+
+
+def find_truth(
+    result: Result, truth: str | None, column: str | None, moved_to: Sequence[Path] | None
+) -> tuple[InputSpec, str | None]:
+    """How to read `truth`, which is a file or else a column of the result's input, and the column to take."""
+    path = Path(truth or "")
+    if not path.is_file():
+        if truth and (column or path.suffix.lower() in _FILE_ENDINGS):
+            raise InputError(f"cannot read {path}: No such file or directory")
+        if result.source.spec.matrix:
+            raise InputError("a distance matrix has no column of labels; give --truth a file")
+        return find_input(result, moved_to), column or truth
+    if file_format(path) == "hdf5":
+        with open_hdf5(path) as file:
+            datasets = [name for name in ([column] if column else ["truth", "labels"]) if name in file]
+        if datasets:
+            return InputSpec((path,), datasets[0], columns=("0",)), "0"
+    if any(own.exists() and path.samefile(own) for own in result.source.spec.paths):
+        return replace(result.source.spec, paths=(path,)), column
+    return InputSpec((path,)), column
 
 
 def read_truth(team: Team, spec: InputSpec, column: str | None, n_rows: int) -> Truth:

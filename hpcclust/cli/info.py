@@ -29,19 +29,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(team: "Team", args: Namespace) -> None:
     import numpy as np
 
+    from hpcclust.analysis.sampling import count_labels
     from hpcclust.cli.stored import open_result, read_labels, read_share
 
     result = open_result(team, args)
-    counts = team.sum(np.bincount(read_labels(team, result) + np.intp(2), minlength=result.n_clusters + 2))
+    counts = count_labels(team, read_labels(team, result), result.n_clusters)
+    sizes = counts[: result.n_clusters]
     facts: dict[str, Any] = {**result.attributes, "n_rows": result.source.n_rows}
-    facts |= {"n_dropped": int(counts[0]), "n_noise": int(counts[1]), "sizes": counts[2:].tolist()}
+    facts |= {"n_dropped": int(counts[-2]), "n_noise": int(counts[-1]), "sizes": sizes.tolist()}
     if "core" in result.datasets:
         facts["n_core"] = int(team.sum(np.count_nonzero(read_share(team, result, "core"))))
     facts["timings"] = {phase: seconds.tolist() for phase, seconds in result.timings.items()}
     if team.rank == 0 and args.json:
         print(json.dumps(facts if result.centers is None else {**facts, "centers": result.centers.tolist()}))
     elif team.rank == 0:
-        order = np.argsort(-counts[2:], kind="stable").tolist()
+        order = np.argsort(-sizes, kind="stable").tolist()
         parts = _overview(result, facts), _clusters(facts, order), _centers(result, order), _times(facts)
         print("\n\n".join(filter(None, map("\n".join, parts))))
 

@@ -90,10 +90,8 @@ def dendrogram(team: Team, result: Result) -> Drawing:
         )
     labels, linkage = stored.read_labels(team, result), result.read("linkage")
     parts, labels = stored.read_share(team, result, "subclusters")[labels >= 0], labels[labels >= 0]
-    part_sizes, part_labels = (
-        team.sum(np.bincount(parts, minlength=len(linkage) + 1)),
-        np.zeros(len(linkage) + 1, int),
-    )
+    part_sizes = team.sum(np.bincount(parts, minlength=len(linkage) + 1))
+    part_labels = np.zeros_like(part_sizes)
     part_labels[parts] = labels
     part_labels = team.max(part_labels)
 
@@ -109,13 +107,14 @@ def dendrogram(team: Team, result: Result) -> Drawing:
 def _title(result: Result) -> str:
     n_points = result.source.n_rows - result.source.n_dropped
     found = f"{counted(result.n_clusters, 'cluster')} in {counted(n_points, 'point')}"
-    return f"{stored.NAMES[result.algorithm]}{' prediction' * stored.is_prediction(result)}: {found}"
+    name = stored.NAMES[result.algorithm]
+    return f"{name} prediction: {found}" if stored.is_prediction(result) else f"{name}: {found}"
 
 
 def _describe(result: Result) -> str:
     first, *others = result.source.spec.paths
     name = first.name if len(first.name) <= 40 else f"…{first.name[-39:]}"
-    shown = (*_IN_SUBTITLE, *["metric"] * (result.parameters.get("metric") != "euclidean"))
+    shown = _IN_SUBTITLE if result.parameters.get("metric") == "euclidean" else (*_IN_SUBTITLE, "metric")
     files = f"{name} and {len(others):,} more" if others else name
     return "; ".join(filter(None, [files, stored.describe_parameters(result, shown)]))
 

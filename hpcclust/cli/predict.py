@@ -68,8 +68,11 @@ def run(team: "Team", args: Namespace) -> None:
     n_noise = int(team.sum(np.count_nonzero(outcome.labels < 0)))
     if team.rank == 0 and not args.quiet:
         n_placed = block.source.n_rows - block.source.n_dropped - n_noise
-        print(describe_input(block.source) + f"\nStandardised them as in {args.result}" * bool(model.scaling))
-        print(f"Put {counted(n_placed, 'point')} in clusters" + f" and {n_noise:,} in noise" * bool(n_noise))
+        print(describe_input(block.source))
+        if model.scaling:
+            print(f"Standardised them as in {args.result}")
+        in_noise = f" and {n_noise:,} in noise" if n_noise else ""
+        print(f"Put {counted(n_placed, 'point')} in clusters{in_noise}")
         print(f"Wrote {args.output}")
 
 
@@ -131,14 +134,13 @@ def _by_points(team: "Team", model: "Result", new: "Prepared", args: Namespace) 
     with team.phase("read"):
         labels = stored.read_labels(team, model)
         if model.algorithm == "dbscan":
-            labels, reach = (
-                np.where(stored.read_share(team, model, "core"), labels, -1),
-                stored.stored_eps(model),
-            )
+            labels = np.where(stored.read_share(team, model, "core"), labels, -1)
+            reach = stored.stored_eps(model)
         old = None if metric.name == "precomputed" else read_again(team, model, args.input)
     if old is None:
         return Outcome(label_by_distances(team, new.data, team.concatenate(labels), reach), model.n_clusters)
     known, labels = prepare(team, old, metric.name, model.scaling).data, old.keep(labels)
+    del old  # Or all the points would stay beside the core points.
     if (labels < 0).any():
         known, labels = known.compress(labels >= 0, axis=0), labels[labels >= 0]
     return Outcome(label_by_nearest(team, known, labels, new.data, metric, reach), model.n_clusters)

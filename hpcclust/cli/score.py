@@ -3,7 +3,6 @@
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,6 @@ from hpcclust.errors import InputError
 if TYPE_CHECKING:
     from hpcclust.arrays import Ints
     from hpcclust.io.result import Result
-    from hpcclust.io.spec import InputSpec
     from hpcclust.parallel.team import Team
 
 EXAMPLE = """
@@ -76,11 +74,11 @@ def _compare(team: "Team", result: "Result", labels: "Ints", args: Namespace, sc
     import numpy as np
 
     from hpcclust.analysis.agreement import agreement
-    from hpcclust.analysis.truth import NOISE, UNKNOWN, read_truth
+    from hpcclust.analysis.truth import NOISE, UNKNOWN, find_truth, read_truth
     from hpcclust.io.funnel import on_first_rank
     from hpcclust.io.result import DROPPED
 
-    spec, column = on_first_rank(team, lambda: _find_truth(result, args))
+    spec, column = on_first_rank(team, lambda: find_truth(result, args.truth, args.truth_column, args.input))
     truth, name = read_truth(team, spec, column, result.source.n_rows)
     used = (truth != UNKNOWN) & (labels != DROPPED)
     n_used, n_noise = team.sum([np.count_nonzero(used), np.count_nonzero(used & (truth == NOISE))]).tolist()
@@ -91,33 +89,6 @@ def _compare(team: "Team", result: "Result", labels: "Ints", args: Namespace, sc
         used &= truth != NOISE
         scores["ari_without_noise"], scores["nmi_without_noise"] = agreement(team, labels[used], truth[used])
     scores["notes"].append(f"Compared {n_used:,} rows with column {name} of {spec.paths[0]}.")
-
-
-def _find_truth(result: "Result", args: Namespace) -> tuple["InputSpec", str | None]:
-    from hpcclust.io.formats import file_format
-    from hpcclust.io.hdf5 import open_hdf5
-    from hpcclust.io.reread import find_input
-    from hpcclust.io.spec import InputSpec
-
-    column, path = args.truth_column, Path(args.truth or "")
-    if not path.is_file():
-        if args.truth and (
-            column or path.suffix.lower() in (".csv", ".gz", ".h5", ".npy", ".parquet", ".txt")
-        ):
-            raise InputError(f"cannot read {path}: No such file or directory")
-        if result.source.spec.matrix:
-            raise InputError("a distance matrix has no column of labels; give --truth a file")
-        return find_input(result, args.input), column or args.truth
-    if file_format(path) == "hdf5":
-        with open_hdf5(path) as file:
-            dataset = next(
-                (name for name in ([column] if column else ["truth", "labels"]) if name in file), None
-            )
-        if dataset:
-            return InputSpec((path,), dataset, columns=("0",)), "0"
-    if any(own.exists() and path.samefile(own) for own in result.source.spec.paths):
-        return replace(result.source.spec, paths=(path,)), column
-    return InputSpec((path,)), column
 
 
 def _rate(team: "Team", result: "Result", labels: "Ints", args: Namespace, scores: dict[str, Any]) -> None:
@@ -132,11 +103,8 @@ def _rate(team: "Team", result: "Result", labels: "Ints", args: Namespace, score
     geometry, notes = Geometry.of(result), scores["notes"]
     with team.phase("read"):
         block = read_again(team, result, args.input)
-        data = (
-            block.matrix
-            if block.matrix is not None
-            else prepare(team, block, geometry.name, result.scaling).data
-        )
+        points = prepare(team, block, geometry.name, result.scaling).data if block.matrix is None else None
+    data = block.matrix if points is None else points
     labels = block.keep(labels)
     sizes, n_noise = cluster_sizes(team, labels)
     if not 1 < (sizes > 0).sum() < sizes.sum():

@@ -10,6 +10,8 @@ from hpcclust.cli import options
 from hpcclust.errors import InputError
 
 if TYPE_CHECKING:
+    from hpcclust.analysis.eps_choice import EpsChoice
+    from hpcclust.analysis.k_choice import KChoice
     from hpcclust.cli.clustering import Prepared
     from hpcclust.parallel.team import Team
 
@@ -19,6 +21,7 @@ hpcclust suggest places.csv --metric haversine --min-samples 10"""
 
 _FEWEST_ROWS = 10
 _WIDE_RATIO = 10
+_MARK = "  <- proposed"
 _FIRM, _DISTINCT = 0.6, 0.5
 _READING = (
     "dataset",
@@ -83,7 +86,7 @@ def run(team: "Team", args: Namespace) -> None:
     def draw() -> Any:
         from hpcclust.plots.suggestion import suggestion_figure
 
-        return suggestion_figure(eps, k, " (km)" * (metric.name == "haversine"))
+        return suggestion_figure(eps, k, " (km)" if metric.name == "haversine" else "")
 
     if output:
         write_figure(team, output, draw)
@@ -100,18 +103,18 @@ def run(team: "Team", args: Namespace) -> None:
         )
 
 
-def _report_eps(choice: Any) -> Iterator[str]:
+def _report_eps(choice: "EpsChoice") -> Iterator[str]:
     best, place = choice.best, choice.ladder.index(choice.best)
     yield f"\nDBSCAN: --eps {best.eps:g} --min-samples {choice.min_samples}"
     if best.n_clusters < 2 or best.firmness < _FIRM or best.entropy < 0.05:
         yield "No eps gives several firm clusters, so take this only as a start."
     yield f"{'eps':>12}{'clusters':>10}{'largest':>9}{'noise':>8}" + "   (on a sample)" * choice.is_sampled
     for rung in choice.ladder[max(place % 2, place - 6) : place + 7 : 2]:
-        mark = "  <- proposed" * (rung is best)
+        mark = _MARK if rung is best else ""
         yield f"{rung.eps:>12g}{rung.n_clusters:>10,}{rung.largest:>9.1%}{rung.noise:>8.1%}{mark}"
 
 
-def _report_k(choice: Any) -> Iterator[str]:
+def _report_k(choice: "KChoice | None") -> Iterator[str]:
     if choice is None:
         return
     tried = f"from 2 to {choice.trials[-1].k} on {choice.n_sampled:,} rows"
@@ -122,9 +125,8 @@ def _report_k(choice: Any) -> Iterator[str]:
         yield "That is the end of the range; try a higher --max-k."
     yield f"{'k':>12}{'objective':>14}{'silhouette':>13}"
     for trial in sorted(sorted(choice.trials, key=lambda trial: -trial.silhouette)[:6]):
-        yield f"{trial.k:>12}{trial.objective:>14.5g}{trial.silhouette:>13.3f}" + "  <- proposed" * (
-            trial is choice.best
-        )
+        mark = _MARK if trial is choice.best else ""
+        yield f"{trial.k:>12}{trial.objective:>14.5g}{trial.silhouette:>13.3f}{mark}"
 
 
 def _notes(team: "Team", prepared: "Prepared", args: Namespace) -> Iterator[str]:

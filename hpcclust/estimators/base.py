@@ -11,7 +11,8 @@ from sklearn.utils.validation import validate_data
 
 from hpcclust.arrays import Array, Ints
 from hpcclust.errors import InputError
-from hpcclust.estimators.call import Arguments, agree, as_rows, as_weights, densified
+from hpcclust.estimators.call import Arguments, agree
+from hpcclust.estimators.conversion import as_rows, as_weights, densified
 from hpcclust.parallel.team import Team
 
 Params = TypeVar("Params")
@@ -58,15 +59,24 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def _rows(self, X: Any, reset: bool) -> Array:
         X = densified(X, self._takes_matrix)
-        if np.shape(X[:1] if isinstance(X, list | tuple) else X if hasattr(X, "shape") else 0)[:1] == (0,):
+        if _has_no_rows(X):  # A rank may have none, which scikit-learn would refuse.
             return np.empty((0, np.shape(X)[-1] if reset else self.n_features_in_))
-        # On a plain array scikit-learn's own checks would cost more than a small fit.
+        # On a plain array scikit-learn's own checks would cost as much as a small prediction.
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.shape[1] > 0 and X.dtype.kind == "f"
-        options = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
-        X = validate_data(
-            self, X, reset=reset, skip_check_array=is_plain, ensure_2d=not self._takes_matrix, **options
-        )
+        if (
+            not is_plain
+            or hasattr(self, "feature_names_in_")
+            or not (reset or X.shape[1] == self.n_features_in_)
+        ):
+            options = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+            X = validate_data(self, X, reset=reset, ensure_2d=not self._takes_matrix, **options)
         return as_rows(X, self._takes_matrix)
+
+
+def _has_no_rows(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return not X
+    return tuple(getattr(X, "shape", ()))[:1] == (0,)
 
 
 def draw_seed(random_state: Any) -> int:

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from hpcclust.algorithms.chameleon import ChameleonParams, chameleon
 from hpcclust.arrays import Array, Floats, Ints
 from hpcclust.estimators.base import Clusterer, draw_seed
-from hpcclust.estimators.call import as_data, as_metric, open_team
+from hpcclust.estimators.call import open_team
+from hpcclust.estimators.conversion import as_data, as_metric
 
 
 class Chameleon(Clusterer):

@@ -9,7 +9,8 @@ from hpcclust.algorithms.dbscan import DbscanParams, dbscan
 from hpcclust.arrays import Array, Floats, Ints
 from hpcclust.errors import InputError
 from hpcclust.estimators.base import Clusterer
-from hpcclust.estimators.call import as_data, as_metric, open_team
+from hpcclust.estimators.call import open_team
+from hpcclust.estimators.conversion import as_data, as_metric
 
 
 class DBSCAN(Clusterer):

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from hpcclust.algorithms.hcm import HcmParams, assign, hcm
 from hpcclust.arrays import Floats, Ints
 from hpcclust.estimators.base import Clusterer, draw_seed
-from hpcclust.estimators.call import Arguments, agree, as_weights, open_team
+from hpcclust.estimators.call import Arguments, agree, open_team
+from hpcclust.estimators.conversion import as_weights
 
 _RANDOM_STARTS = 10
 _TILE = 1 << 16

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from hpcclust.algorithms import neighbors
 from hpcclust.algorithms.metrics import Metric
 from hpcclust.arrays import Floats, Ints
-from hpcclust.estimators.call import Arguments, agree, as_data, as_metric, as_rows, open_team
+from hpcclust.estimators.call import Arguments, agree, open_team
+from hpcclust.estimators.conversion import as_data, as_metric, as_rows
 
 
 def nearest_neighbors(

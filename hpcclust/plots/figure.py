@@ -51,8 +51,12 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": MUTED,
     "ytick.color": MUTED,
 }
-_NO_DATE: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
-FORMATS = tuple(sorted(_NO_DATE))
+_SAVING: dict[str, Any] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+    "svg": {"metadata": {"Date": None}},
+}
+FORMATS = tuple(_SAVING)
 
 
 @contextmanager
@@ -65,7 +69,7 @@ def styled_figure(width: float, height: float, layout: Any = "constrained") -> I
 def save_figure(figure: Figure, target: Path | IO[Any], file_format: str) -> None:
     """Write one of `FORMATS`. The same figure gives the same bytes."""
     with _style():
-        figure.savefig(target, format=file_format, metadata=_NO_DATE[file_format])
+        figure.savefig(target, format=file_format, **_SAVING[file_format])
 
 
 def add_heading(axes: Axes, title: str, subtitle: str) -> None:

@@ -12,14 +12,13 @@ from hpcclust.plots.figure import COLOURS, INK, MUTED, add_heading, plain_log_ax
 
 
 def suggestion_figure(eps_choice: Any, k_choice: Any, unit: str) -> Figure:
-    """A row of two panels for each choice that is not None."""
-    n_rows = (eps_choice is not None) + (k_choice is not None)
+    """A row of two panels for eps, and one for k unless that choice is None."""
+    n_rows = 1 if k_choice is None else 2
     with styled_figure(11, 3.9 * n_rows) as figure:
         panels = figure.subplots(n_rows, 2, squeeze=False)
-        if eps_choice is not None:
-            _draw_eps(panels[0], eps_choice, unit)
+        _draw_eps(panels[0], eps_choice, unit)
         if k_choice is not None:
-            _draw_k(panels[-1], k_choice)
+            _draw_k(panels[1], k_choice)
     return figure
 
 

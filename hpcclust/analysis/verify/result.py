@@ -6,6 +6,7 @@ import numpy as np
 
 from hpcclust.algorithms.checks import tiles
 from hpcclust.analysis.geometry import Geometry
+from hpcclust.analysis.sampling import count_labels
 from hpcclust.analysis.verify.chameleon import verify_chameleon
 from hpcclust.analysis.verify.dbscan import verify_dbscan
 from hpcclust.analysis.verify.findings import Finding, Findings
@@ -38,9 +39,8 @@ def verify_result(team: Team, result: Result, block: Block) -> Findings:
         if "predicted_by" not in parameters:
             _check_scaling(team, findings, block.points, stored["scaling/mean"] / stored["scaling/deviation"])
     stored |= {name: block.keep(stored[name]) for name in _PER_ROW if name in stored}
-    found = {"hcm": _hcm, "dbscan": _dbscan, "chameleon": _chameleon}[result.algorithm](
-        team, result, block, stored
-    )
+    verify = {"hcm": _hcm, "dbscan": _dbscan, "chameleon": _chameleon}[result.algorithm]
+    found = verify(team, result, block, stored)
     findings.checked += [_in_input_rows(team, block, finding) for finding in found.checked]
     findings.unchecked += found.unchecked
     return findings
@@ -81,18 +81,17 @@ def _chameleon(team: Team, result: Result, block: Block, stored: dict[str, Array
 
 
 def _check_labels(team: Team, findings: Findings, result: Result, block: Block, labels: Ints) -> None:
-    n_clusters, has_noise = result.n_clusters, result.algorithm == "dbscan"
+    n_clusters = result.n_clusters
+    lowest, or_noise = (-1, " or -1") if result.algorithm == "dbscan" else (0, "")
     kept = block.expand(np.ones(len(block.points), bool), False)
-    wrong = np.where(kept, (labels < -has_noise) | (labels >= n_clusters), labels != DROPPED)
-    claim = (
-        f"each row has one of the {n_clusters:,} clusters{' or -1' * has_noise}, or -2 if it misses a value"
-    )
+    wrong = np.where(kept, (labels < lowest) | (labels >= n_clusters), labels != DROPPED)
+    claim = f"each row has one of the {n_clusters:,} clusters{or_noise}, or -2 if it misses a value"
     findings.rows(team, claim, block.rows.start + np.flatnonzero(wrong))
     if (asked := result.parameters.get("n_clusters")) is not None:
         findings.fact(f"there are {asked:,} clusters, as was asked", asked == n_clusters)
     # HCM can stop just as a centre has lost its points.
     if findings.hold and (result.algorithm != "hcm" or result.attributes.get("stop_reason") == "converged"):
-        sizes = team.sum(np.bincount(labels + np.intp(2), minlength=n_clusters + 2))[2:]
+        sizes = count_labels(team, labels, n_clusters)[:n_clusters]
         findings.clusters("no cluster is empty", np.flatnonzero(sizes == 0))
 
 
