@@ -63,11 +63,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
             return np.empty((0, np.shape(X)[-1] if reset else self.n_features_in_))
         # On a plain array scikit-learn's own checks would cost as much as a small prediction.
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.shape[1] > 0 and X.dtype.kind == "f"
-        if (
-            not is_plain
-            or hasattr(self, "feature_names_in_")
-            or not (reset or X.shape[1] == self.n_features_in_)
-        ):
+        fits = is_plain and (reset or X.shape[1] == getattr(self, "n_features_in_", None))
+        if not fits or hasattr(self, "feature_names_in_"):
             options = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
             X = validate_data(self, X, reset=reset, ensure_2d=not self._takes_matrix, **options)
         return as_rows(X, self._takes_matrix)

@@ -56,7 +56,6 @@ _SAVING: dict[str, Any] = {
     "png": {"pil_kwargs": {"compress_level": 3}},
     "svg": {"metadata": {"Date": None}},
 }
-FORMATS = tuple(_SAVING)
 
 
 @contextmanager
@@ -67,7 +66,7 @@ def styled_figure(width: float, height: float, layout: Any = "constrained") -> I
 
 
 def save_figure(figure: Figure, target: Path | IO[Any], file_format: str) -> None:
-    """Write one of `FORMATS`. The same figure gives the same bytes."""
+    """Write "pdf", "png" or "svg". The same figure gives the same bytes."""
     with _style():
         figure.savefig(target, format=file_format, **_SAVING[file_format])
 
