@@ -1,119 +1,130 @@
 """Time every feature through each interface, beside its alternative, and print a Markdown table."""
 
 import argparse
+import compileall
 import math
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 import tomllib
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-import h5py
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
-from scipy.spatial.distance import cdist
-
+import hpcclust
+from experiments.bench.feature_inputs import READERS, box_side, write_input
 from hpcclust.algorithms.metrics import EARTH_RADIUS_KM
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 HPCCLUST, MPIEXEC = (str(Path(sys.executable).with_name(name)) for name in ("hpcclust", "mpiexec"))
-STORED = {"dbscan": "dbscan clumps.h5 --eps 0.7", "hcm": "hcm clumps.h5 -k 20"}
-READERS = {
-    ".h5": "h5py.File('{file}')['points'][:]",
-    ".npy": "numpy.load('{file}')",
-    ".csv": "pandas.read_csv('{file}').to_numpy()",
-    ".gz": "pandas.read_csv('{file}').to_numpy()",
-    ".parquet": "pandas.read_parquet('{file}').to_numpy()",
-}
 LIBRARIES = r"\b(?:(?:sklearn|scipy|matplotlib)\.\w+|hpcclust|numpy|pandas|h5py)\b"
+SHORT_SECONDS = 0.3
+"""A call is repeated for so long, and its best time counts."""
+CLOSE = 1.3
+"""A command and a script whose times lie within this factor are run twice more."""
 
-
-def write_input(path: Path, n: int) -> None:
-    """Clumps of unequal width in a box that grows with n, so that the density stays the same."""
-    random, side, kind = np.random.default_rng(5), box_side(n), path.name.split(".")[0]
-    centers, widths = random.uniform(0, side, (n // 200, 3)), random.lognormal(0, 0.4, (n // 200, 1))
-    clump = random.integers(len(centers), size=n)
-    points = (centers[clump] + widths[clump] * random.standard_normal((n, 3))) % side
-    points = {
-        "clumps": lambda: points,
-        "sorted": lambda: points[points[:, 0].argsort()],
-        "duplicates": lambda: points[np.minimum(random.zipf(1.2, n), n) - 1],
-        "float32": lambda: points.astype(np.float32),
-        "wide": lambda: points @ random.normal(0, 0.1, (3, 50)) + random.normal(0, 0.05, (n, 50)),
-        "weighted": lambda: np.column_stack([points, 2 * random.random(n)]),
-        "globe": lambda: (points[:, :2] / side - 0.5) * [180, 360],
-        "matrix": lambda: cdist(points, points),
-    }[kind]()
-    if path.suffix == ".h5":
-        with h5py.File(path, "w") as file:
-            file["points"] = points
-    elif path.suffix == ".npy":
-        np.save(path, points)
-    elif path.suffix == ".parquet":
-        pa.parquet.write_table(pa.table(list(points.T), names=list("xyz")), path)
-    else:
-        with pa.output_stream(path) as stream:
-            pa.csv.write_csv(pa.table(list(points.T.round(4)), names=list("xyz")), stream)
-
-
-def box_side(n: int) -> float:
-    return round(2 * n ** (1 / 3))
-
-
-def run(command: list[str], folder: Path, cap: float) -> tuple[float, str]:
-    """The seconds of a whole process, or infinity past the cap, and what it printed."""
+SCRIPT = """\
+import signal, time
+{setup}
+def call():
     start = time.perf_counter()
-    done = subprocess.run(["timeout", f"{cap:.1f}", *command], cwd=folder, capture_output=True, text=True)
-    if done.returncode in (124, -9, 137):
-        return math.inf, "inf"
+    exec(code, globals())
+    return time.perf_counter() - start
+code = compile({code!r}, "script", "exec")
+signal.setitimer(signal.ITIMER_REAL, {cap})
+times = [call()]
+signal.setitimer(signal.ITIMER_REAL, 0)
+while sum(times) < {repeat_for}:
+    times.append(call())
+print(sum(times[1:]), min(times))
+"""
+
+
+def run(command: list[str]) -> tuple[float, str]:
+    """The seconds of a whole process, or infinity if its alarm ended it, and what it printed."""
+    start = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    if done.returncode == -signal.SIGALRM:
+        return math.inf, "0 inf"
     if done.returncode:
         raise RuntimeError(f"{shlex.join(command)}\n{done.stderr}")
     return time.perf_counter() - start, done.stdout
 
 
-def run_python(code: str, file: str, folder: Path, cap: float, warm_up: bool) -> tuple[float, float]:
-    """The seconds of the whole process and of `code` alone."""
-    read = f"X = {READERS[Path(file).suffix].format(file=file)}" if re.search(r"\bX\b", code) else ""
-    imports = ", ".join(["time", *sorted(set(re.findall(LIBRARIES, f"{read} {code}")))])
-    timed = f"start = time.perf_counter()\n{code}\nprint(time.perf_counter() - start)"
-    program = "\n".join([f"import {imports}", read, *[timed] * (1 + warm_up)])
-    seconds, printed = run([sys.executable, "-c", program], folder, cap)
-    return seconds, float(printed.split()[-1])
+def setup_for(code: str, setup: str, file: str) -> str:
+    """The imports and the reading that some code needs."""
+    if re.search(r"\bX\b", setup + code):
+        setup = f"X = {READERS[file.split('.', 1)[1]].format(file=file)}\n{setup}"
+    return f"import {', '.join(sorted(set(re.findall(LIBRARIES, f'{setup} {code}'))))}\n{setup}"
 
 
-def measure(feature: dict[str, Any], n: int, folder: Path, cap: float) -> list[str]:
+def time_script(setup: str, code: str, cap: float, repeat_for: float) -> tuple[float, float]:
+    """The seconds of a whole process that runs `code` once, and of the code alone. It stops at the cap."""
+    program = SCRIPT.format(setup=setup, code=code, cap=cap, repeat_for=repeat_for)
+    seconds, printed = run([sys.executable, "-c", program])
+    repeats, best = map(float, printed.split()[-2:])
+    return seconds - repeats, best
+
+
+def time_call(setup: str, code: str) -> float:
+    """The best of at least two calls in this process, as the first may load kernels."""
+    variables: dict[str, Any] = {}
+    exec(setup, variables)
+    compiled, times = compile(code, "call", "exec"), []
+    while sum(times) < SHORT_SECONDS or len(times) < 2:
+        start = time.perf_counter()
+        exec(compiled, variables)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def prepare(feature: dict[str, Any], stored: dict[str, str], n: int) -> dict[str, str]:
+    """Write the files that a feature needs, and return its texts with the names filled in."""
     angle, file = 3 / math.sqrt(n), feature["data"]
-    names = {"file": file, "n": n, "side": box_side(n), "timings": HERE.parent / "timings.h5"}
+    names = {
+        "file": file,
+        "n": n,
+        "side": box_side(n),
+        "timings": shlex.quote(str(HERE.parent / "timings.h5")),
+    }
     names |= {"angle": angle, "km": angle * EARTH_RADIUS_KM, "cosine": angle**2 / 20}
-    names |= {name: f"{name}.h5" for name in STORED}
-    if not (folder / file).exists():
-        write_input(folder / file, n)
-    for name, command in STORED.items():
-        if f"{{{name}}}" in feature.get("command", "") and not (folder / f"{name}.h5").exists():
-            run([HPCCLUST, *command.split(), "-o", f"{name}.h5"], folder, 600)
+    if not Path(file).exists():
+        write_input(Path(file), n)
+    for name, command in stored.items():
+        names[name] = result = f"{name}-of-{file}"
+        if f"{{{name}}}" in feature.get("command", "") and not Path(result).exists():
+            run([HPCCLUST, *command.format(file=file).split(), "-o", result])
+    return {key: text.format(**names) for key, text in feature.items() if isinstance(text, str)}
+
+
+def measure(feature: dict[str, str], cap: float) -> list[str]:
+    """A table's cells: the command alone and on 2 ranks, the script, our call, the library's, a verdict."""
+
+    def with_setup(key: str) -> tuple[str, str]:
+        return setup_for(feature[key], feature.get(f"{key}_setup", ""), feature["data"]), feature[key]
+
     command = ranks = ours = script = theirs = math.nan
     if "command" in feature:
-        words = [HPCCLUST, *(word.format(**names) for word in feature["command"].split())]
-        words += ["--overwrite"] * ("-o" in words)
-        command = min(run(words, folder, 600)[0] for _ in range(1 if n > 10**5 else 2))
-        ranks = run([MPIEXEC, "-n", "2", *words], folder, 600)[0]
+        words = [HPCCLUST, *shlex.split(feature["command"])]
+        words += ["--overwrite"] if "-o" in words else []
+        command, ranks = run(words)[0], run([MPIEXEC, "-n", "2", *words])[0]
     if "python" in feature:
-        ours = run_python(feature["python"].format(**names), file, folder, 600, warm_up=True)[1]
+        ours = time_call(*with_setup("python"))
     if "script" in feature:
-        cap = max(cap, 1.5 * np.nanmax([command, ours]))
-        script, theirs = run_python(feature["script"].format(**names), file, folder, cap, warm_up=False)
-    if math.isnan(ours):
-        theirs = math.nan
-    cells = [
-        {"nan": "", "inf": f"over {cap:.0f}"}.get(text := f"{value:.3g}", text)
-        for value in (command, ranks, script, ours, theirs)
-    ]
+        cap = max(cap, *(CLOSE * seconds for seconds in (command, ours) if not math.isnan(seconds)))
+        script, theirs = time_script(*with_setup("script"), cap, SHORT_SECONDS if "python" in feature else 0)
+        for _ in range(2 if script < CLOSE * command else 0):
+            command, script = (
+                min(command, run(words)[0]),
+                min(script, time_script(*with_setup("script"), cap, 0)[0]),
+            )
+    times = command, ranks, script if "command" in feature else math.nan, ours
+    times += (theirs if "python" in feature else math.nan,)
+    cells = [{"nan": "", "inf": f"over {cap:.2g}"}.get(text := f"{value:.3g}", text) for value in times]
     return [*cells, "slower" if command > script or ours > theirs else ""]
 
 
@@ -121,9 +132,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a regular expression for the features' names")
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 100_000, 10_000_000])
-    parser.add_argument("--cap", type=float, default=15, help="seconds after which an alternative is stopped")
+    parser.add_argument("--cap", type=float, default=2, help="seconds after which a slower script is stopped")
     args = parser.parse_args()
     table = tomllib.loads((HERE / "features.toml").read_text())
+    # An installed package has its bytecode, as the other libraries have. A checkout may not.
+    compileall.compile_dir(Path(hpcclust.__file__).parent, quiet=1)
     print("| Feature | Rows | Command, s | On 2 ranks, s | Script, s | In Python, s | Library call, s | |")
     print("|---" * 8 + "|")
     measured = set()
@@ -135,7 +148,8 @@ def main() -> None:
                 if re.search(args.only, name) and (name, n) not in measured:
                     measured.add((name, n))
                     (folder := Path(scratch, str(n))).mkdir(exist_ok=True)
-                    cells = measure(feature, n, folder, args.cap)
+                    with chdir(folder):
+                        cells = measure(prepare(feature, table["stored"], n), args.cap)
                     print("|", " | ".join([name, f"{n:,}", *cells]), "|", flush=True)
 
 

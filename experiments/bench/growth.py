@@ -23,18 +23,11 @@ RUNS = [
 def measure(command: str, n_rows: int, folder: Path) -> tuple[float, int]:
     """The best `total` of three runs, and their highest resident size in bytes."""
     if not (points := folder / f"{n_rows}.h5").exists():
-        run(
-            [HPCCLUST, "generate", "walks", "-n", str(n_rows), "-d", str(N_COLUMNS), "-o", points.name],
-            folder,
-            600,
-        )
+        run([HPCCLUST, "generate", "walks", "-n", str(n_rows), "-d", str(N_COLUMNS), "-o", str(points)])
     seconds, sizes = [], []
     for _ in range(3):
-        run(
-            [HPCCLUST, *command.split(), points.name, "--threads", "1", "-o", "r.h5", "--overwrite"],
-            folder,
-            600,
-        )
+        output = ["-o", str(folder / "r.h5"), "--overwrite"]
+        run([HPCCLUST, *command.split(), str(points), "--threads", "1", *output])
         result = load_result(folder / "r.h5")
         seconds.append(result.timings["total"].max())
         sizes.append(result.read("costs/write/peak_memory").max())
