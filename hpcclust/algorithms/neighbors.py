@@ -13,7 +13,7 @@ from hpcclust.kernels.spatial.distances import WIDTH, Space
 from hpcclust.kernels.spatial.nearest import NOT_FOUND, Search, make_lists, search_nearest
 from hpcclust.kernels.spatial.tree import Packets, make_stack
 from hpcclust.parallel.exchange import Exchange, unsort
-from hpcclust.parallel.halo import visits
+from hpcclust.parallel.halo import Halo
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.team import Team
 from hpcclust.parallel.tree_building import LEAF_GRAIN, pack_runs, pack_visitors
@@ -122,7 +122,7 @@ def search(
         return rows
 
     mine = search_here(packets, np.full(np.bitwise_count(packets.lanes).sum(), radius), skips_self)
-    for visit in visits(region, space, packets, mine.limits):
+    for visit in Halo(region, space, packets, mine.limits):
         radii = visit.bring(mine.distances[visit.places, -1])[: visit.n_visitors]
         theirs = search_here(visit.visitors, radii, False)
         offers = [

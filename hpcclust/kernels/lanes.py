@@ -166,7 +166,7 @@ def from_bits(_: Any, word: Any, width: Any) -> Any:
 
 @intrinsic
 def count_bits(_: Any, word: Any) -> Any:
-    return instruction(None, (word,), lambda builder, value: builder.ctpop(value))
+    return instruction(None, (word,), lambda b, x: call_llvm(b, "ctpop", x.type, x))
 
 
 @intrinsic

@@ -9,6 +9,8 @@ from hpcclust.kernels.union_find import find_roots, unite_pairs
 from hpcclust.parallel.exchange import Lookup
 from hpcclust.parallel.team import Team
 
+MOST_SHARED = 8192
+
 
 class Numbering(NamedTuple):
     numbers: Ints
@@ -43,29 +45,40 @@ def _distinct(ids: Ints, span: int) -> tuple[Ints, Ints]:
 def connect(team: Team, left: Ints, right: Ints) -> tuple[Ints, Ints]:
     """This rank's ids in ascending order, and for each the lowest id connected to it. Collective.
 
-    Each rank first contracts its own pairs. Parents are then hooked and halved in the manner of FastSV
-    (Zhang, Azad and Hu, 2020), so a chain through P ranks takes about log P rounds.
+    Each rank first contracts its own pairs. If few are left, every rank takes them all.
     """
-    ids, ends = np.unique(np.concatenate([left, right]), return_inverse=True)
-    local_roots = _local_roots(len(ids), ends[: len(left)], ends[len(left) :])
+    ids, local_roots = _components(left, right)
     if team.size == 1:
         return ids, ids[local_roots]
+    if team.sum(len(ids)) > MOST_SHARED:
+        return ids, _hook_and_jump(team, ids, local_roots)
+    all_ids, roots = _components(*team.concatenate(np.column_stack([ids, ids[local_roots]])).T)
+    return ids, all_ids[roots[all_ids.searchsorted(ids)]]
+
+
+def _hook_and_jump(team: Team, ids: Ints, local_roots: Ints) -> Ints:
+    """As in FastSV (Zhang, Azad and Hu, 2020): a chain through P ranks takes about log P rounds."""
     nodes, edges, kept = number_in_order(team, ids)
     parents = np.arange(edges[team.rank], edges[team.rank + 1])
     of_nodes = Lookup(team, edges, nodes)
     while True:
-        of_parents = Lookup(team, edges, their_parents := of_nodes.fetch(parents))
-        lowest = of_parents.fetch(parents)
+        # Each parent is asked for once, or the keeper of a large cluster's root would hear of all its sets.
+        distinct, slots = np.unique(of_nodes.fetch(parents), return_inverse=True)
+        of_parents = Lookup(team, edges, distinct)
+        lowest = of_parents.fetch(parents)[slots]
         np.minimum.at(lowest, local_roots, lowest)
         lowest = lowest[local_roots]
-        if not team.any((lowest != their_parents).any()):
-            return ids, of_parents.fetch(kept)
-        for lookup in (of_nodes, of_parents):
-            np.minimum.at(parents, lookup.asked, lookup.exchange.send(lowest))
+        if not team.any((lowest != distinct[slots]).any()):
+            return of_parents.fetch(kept)[slots]
+        np.minimum.at(distinct, slots, lowest)
+        for lookup, offers in ((of_nodes, lowest), (of_parents, distinct)):
+            np.minimum.at(parents, lookup.asked, lookup.exchange.send(offers))
 
 
-def _local_roots(n_ids: int, left: Ints, right: Ints) -> Ints:
-    parents, roots = np.arange(n_ids, dtype=np.uint32), np.empty(n_ids, np.int64)
-    unite_pairs(parents, left, right)
-    find_roots(parents, np.arange(n_ids), roots)
-    return roots
+def _components(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """The distinct ids of some pairs in order, and the place among them of each one's root."""
+    ids, ends = np.unique(np.concatenate([left, right]), return_inverse=True)
+    parents, roots = np.arange(len(ids), dtype=np.uint32), np.empty(len(ids), np.int64)
+    unite_pairs(parents, ends[: len(left)], ends[len(left) :])
+    find_roots(parents, np.arange(len(ids)), roots)
+    return ids, roots

@@ -1,5 +1,7 @@
 """Sending rows to other ranks: planned once, then used for any number of arrays."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from hpcclust.arrays import Array, Ints
@@ -70,8 +72,9 @@ class Lookup:
 
 def by_rank(rows: Array, counts: Ints) -> dict[int, Array]:
     """Views of the consecutive runs of rows that belong to each rank, leaving out empty ones."""
-    stops = np.cumsum(counts)
-    return {int(rank): rows[stops[rank] - counts[rank] : stops[rank]] for rank in np.flatnonzero(counts)}
+    ranks = counts.nonzero()[0]
+    spans = pairwise([0, *counts[ranks].cumsum().tolist()])
+    return {rank: rows[start:stop] for rank, (start, stop) in zip(ranks.tolist(), spans, strict=True)}
 
 
 def unsort(rows: Array, order: Ints) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hpcclust.arrays import Array, Bools, Floats, Ints
 from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space
-from hpcclust.kernels.spatial.parts import reach_parts
+from hpcclust.kernels.spatial.parts import Aim, Parts, reach_parts
 from hpcclust.kernels.spatial.tree import Packets, make_stack
 from hpcclust.parallel.exchange import Exchange, by_rank, unsort
 from hpcclust.parallel.region import Region
@@ -55,37 +55,57 @@ def same_limits(region: Region, ball: Ball) -> Floats:
         return np.full(WIDTH, ball.outer).astype(region.tree.columns.dtype)
 
 
-def visits(
-    region: Region, space: Space, packets: Packets, limits: Floats, hosts: Bools | None = None
-) -> Iterator[Visit]:
-    """Send each query to those of the `hosts` whose box its outer limit reaches. Collective.
+def aim_at_parts(parts: Parts, lanes: Ints, wanted: Bools) -> Aim:
+    """Queries that look for the whole boxes of the wanted parts."""
+    return Aim(lanes, parts.tree.boxes[::2].copy(), wanted.reshape(-1, 1))
 
-    A halo that is large beside a rank's block is taken in rounds, which bounds the memory.
+
+class Halo:
+    """Sends each query to the other ranks that its outer limit reaches. All of it is collective.
+
+    `aims` narrows that down; no query may be in two of them. A halo that is large beside a rank's block is
+    taken in rounds, which bounds the memory.
     """
-    team, parts = region.team, region.parts
-    if parts is None:
-        return
-    wanted = np.ones(team.size, bool) if hosts is None else hosts
 
-    def reach(some: Packets, counts: Ints, places: Ints) -> Ints:
-        if region.n_owned:
-            reach_parts(some, limits, parts, wanted, space, counts, places, make_stack(parts.tree))
+    def __init__(
+        self, region: Region, space: Space, packets: Packets, limits: Floats, aims: list[Aim] | None = None
+    ) -> None:
+        self._region, self._space, self._packets, self._limits = region, space, packets, limits
+        self.busiest = 0
+        """The most queries that any rank sends or receives."""
+        if (parts := region.parts) is None:
+            return
+        self._aims = aims or [aim_at_parts(parts, packets.lanes, np.ones(len(parts.ranks), bool))]
+        self._counts = self._count(slice(None))
+        self.busiest = int(
+            region.team.max(max(self._counts.sum(), region.team.transpose(self._counts).sum()))
+        )
+
+    def __iter__(self) -> Iterator[Visit]:
+        region, team = self._region, self._region.team
+        n_rounds = -(-self.busiest // round_size(region))
+        for index in range(n_rounds):
+            some = slice(
+                index, None, n_rounds
+            )  # Every n-th packet makes an even slice of each host's traffic.
+            counts = self._count(some) if n_rounds > 1 else self._counts
+            places = np.empty(counts.sum(), np.int64)
+            self._reach(some, counts.cumsum() - counts, places)
+            exchange = Exchange(team, np.arange(team.size).repeat(counts))
+            arrived = exchange.send(self._packets.columns.T[places])
+            team.meter.hold(region.n_owned + len(arrived))
+            yield Visit(places, *pack_visitors(team.threads, region.tree, arrived), exchange)
+        team.meter.hold(region.n_owned)
+
+    def _count(self, some: slice) -> Ints:
+        return self._reach(some, np.zeros(self._region.team.size, np.int64), np.empty(0, np.int64))
+
+    def _reach(self, some: slice, counts: Ints, places: Ints) -> Ints:
+        parts, packets = self._region.parts, self._packets._replace(starts=self._packets.starts[some].copy())
+        assert parts is not None
+        for aim in self._aims if self._region.n_owned else ():
+            aim = aim._replace(lanes=aim.lanes[some].copy())
+            reach_parts(
+                packets, self._limits, parts, aim, self._space, counts, places, make_stack(parts.tree)
+            )
         return counts
-
-    def count(some: Packets) -> Ints:
-        return reach(some, np.zeros(team.size, np.int64), np.empty(0, np.int64))
-
-    counts = count(packets)
-    busiest = int(team.max(max(counts.sum(), team.transpose(counts).sum())))
-    n_rounds = -(-busiest // round_size(region))
-    for index in range(n_rounds):
-        # Every n-th packet makes an even slice of the traffic to each host.
-        some = Packets(*packets[:2], *(field[index::n_rounds].copy() for field in packets[2:]))
-        counts = count(some) if n_rounds > 1 else counts
-        places = np.empty(counts.sum(), np.int64)
-        reach(some, np.cumsum(counts) - counts, places)
-        exchange = Exchange(team, np.repeat(np.arange(team.size), counts))
-        arrived = exchange.send(packets.columns.T[places])
-        team.meter.hold(region.n_owned + len(arrived))
-        yield Visit(places, *pack_visitors(team.threads, region.tree, arrived), exchange)
-    team.meter.hold(region.n_owned)

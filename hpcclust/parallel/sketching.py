@@ -1,48 +1,54 @@
-"""Rounding points with many columns to int16, for the first screen of their distances."""
-
-import math
+"""Choosing the int16 sketch of points with many columns, for the first screen of their distances."""
 
 import numpy as np
 
 from hpcclust.arrays import Floats
-from hpcclust.kernels.spatial.distances import LONGEST_SKETCH, Sketch
+from hpcclust.kernels.spatial.distances import WIDTH, Sketch
+from hpcclust.kernels.spatial.sketch import fill_sketch, most_steps
 from hpcclust.parallel.threads import Threads
 
-NO_SKETCH = Sketch(np.empty((0, 0), np.int32), np.empty(0), 1.0)
+NO_SKETCH = Sketch(np.empty((0, 0), np.int32), np.empty((0, 0)), 1.0)
 
 _FEWEST_COLUMNS = 20
 _SAMPLE = 256
+_MOST_MIRRORS = 32
 
 
 def choose_sketch(threads: Threads, columns: Floats, n_points: int) -> Sketch:
     """The grid spans a sample of the points less its extremes, so that outliers do not blur it."""
     if len(columns) < _FEWEST_COLUMNS or n_points < _SAMPLE:
         return NO_SKETCH
-    sample = np.sort(columns[:, : n_points : n_points // _SAMPLE].astype(np.float64))
-    low, high = sample[:, 2] / 2, sample[:, -3] / 2
-    step = 2 * (float((high - low).max()) / _most_steps(len(columns)))
-    return _sketch(threads, low + high, step, columns) if step > 1e-290 else NO_SKETCH
+    sample = columns[:, : n_points : n_points // _SAMPLE].astype(np.float64) / 2  # No difference overflows.
+    low, high = np.sort(sample)[:, [2, -3]].T
+    step = 2 * (float((high - low).max()) / most_steps(len(columns)))
+    if step < 1e-290:
+        return NO_SKETCH
+    mirrors = _principal_mirrors((sample.T.clip(low, high) - low) / step)
+    return sketch_like(threads, Sketch(NO_SKETCH.pairs, np.vstack([low + high, mirrors]), step), columns)
 
 
-def sketch_like(threads: Threads, sketch: Sketch, columns: Floats) -> Sketch:
-    """Other points on the same grid."""
-    return _sketch(threads, sketch.origin, sketch.step, columns) if len(sketch.pairs) else NO_SKETCH
+def _principal_mirrors(sample: Floats) -> Floats:
+    """Reflections that turn the directions of widest spread into the first columns.
+
+    A screen then rules out far pairs after few columns. Orthogonal iteration finds them well enough.
+    """
+    sample = sample - sample.mean(axis=0)
+    basis = sample[:: len(sample) // _MOST_MIRRORS][: min(_MOST_MIRRORS, sample.shape[1])].T
+    for _ in range(2):
+        basis = sample.T @ (sample @ np.linalg.qr(basis)[0])
+    packed, scales = np.linalg.qr(basis, mode="raw")
+    return (np.triu(packed, 1) + np.eye(*packed.shape)) * np.sqrt(scales)[:, None]
 
 
-def _sketch(threads: Threads, origin: Floats, step: float, columns: Floats) -> Sketch:
-    halves = np.zeros((-(-len(columns) // 2), columns.shape[1], 2), np.int16)
-    most = _most_steps(len(columns))
+def sketch_like(threads: Threads, model: Sketch, columns: Floats) -> Sketch:
+    """Points on the grid of another sketch."""
+    if not len(model.frame):
+        return NO_SKETCH
+    n_pairs, n_places = -(-len(columns) // 2), columns.shape[1]
+    sketch = model._replace(pairs=np.zeros((n_pairs, n_places), np.int32))
 
-    def round_pair(pair: int) -> None:
-        for column in range(2 * pair, min(2 * pair + 2, len(columns))):
-            with np.errstate(over="ignore"):
-                steps = (columns[column] - origin[column]) / step
-            halves[pair, :, column % 2] = np.rint(steps.clip(-most, most))
+    def fill_some(first: int, last: int) -> None:
+        fill_sketch(first, last, columns, sketch, np.zeros((2 * n_pairs, WIDTH)))
 
-    threads.map(round_pair, range(len(halves)))
-    return Sketch(halves.view(np.int32)[:, :, 0], origin, step)
-
-
-def _most_steps(n_columns: int) -> int:
-    """From the origin along one column."""
-    return int(LONGEST_SKETCH / math.sqrt(n_columns + 1) / 2) - 1
+    threads.run(fill_some, n_places // WIDTH, grain=64)
+    return sketch

@@ -5,55 +5,88 @@ import numpy as np
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.kernels.spatial.parts import Parts, Planes, assign_parts
 from hpcclust.kernels.spatial.tree import Tree
+from hpcclust.parallel.exchange import Exchange
 from hpcclust.parallel.team import Team
 from hpcclust.parallel.tree_building import join_tree, to_columns
 
-_SAMPLES_PER_RANK = 256
-_FEWEST_SAMPLES = 8192
+LEVELS_PER_STAGE = 6
+_SAMPLES_PER_PART = 256
+_FEWEST_SAMPLES = 4096
 _MOST_AXES = 16
 
 
 def choose_planes(team: Team, points: Points, row_edges: Ints, keep_equal_together: bool) -> Planes:
-    """Halve the ranks again and again, and with them a shared sample of the points. Collective.
+    """Halve the ranks again and again, and with them a sample of the points. Collective.
 
-    Points on a plane are divided too, so that piles and lattices are balanced like any other data.
-    The planes decide only where work is done, never a result.
+    All ranks share the first stage's sample. Each later stage divides the parts of the one before, each
+    on its first rank, so no rank's sample grows with the ranks. Points on a plane are divided too, which
+    balances piles and lattices. The planes decide only where work is done, never a result.
     """
-    n_samples = max(_FEWEST_SAMPLES, _SAMPLES_PER_RANK * team.size)
-    n_mine = min(len(points), -(-n_samples * len(points) // max(int(row_edges[-1]), 1)))
-    picks = np.random.default_rng(team.rank).choice(len(points), n_mine, replace=False)
-    sample = points[picks].astype(np.float64)
-    tie_weights = np.random.default_rng(0).random(points.shape[1] if keep_equal_together else 0)
-    with np.errstate(over="ignore", invalid="ignore"):
-        keys = sample @ tie_weights if keep_equal_together else row_edges[team.rank] + picks
-        axes = np.argsort(-team.sum(_spread(sample) * n_mine))[:_MOST_AXES]
-        shared = team.concatenate(np.column_stack([sample[:, axes], keys]))
-        planes = Planes(np.zeros(team.size, np.int64), np.zeros(team.size), np.zeros(team.size), tie_weights)
-        _bisect(shared, 0, team.size, planes)
-    return planes._replace(axes=axes[planes.axes])
+    first_row, levels = int(row_edges[team.rank]), _plane_levels(team.size)
+    tie_weights = np.sqrt(np.arange(2.5, 2.5 + points.shape[1] * keep_equal_together)) % 1
+    unset = np.full(team.size, np.inf)  # Such a plane leaves every point with the lowest of its ranks.
+    planes = Planes(np.zeros(team.size, np.int64), unset, unset.copy(), tie_weights)
+    for depth in range(0, levels.max(), LEVELS_PER_STAGE):
+        n_samples = max(_FEWEST_SAMPLES, _SAMPLES_PER_PART * min(team.size, 1 << depth + LEVELS_PER_STAGE))
+        picks = _scattered(len(points), -(-n_samples * len(points) // max(int(row_edges[-1]), 1)))
+        sample = points.take(picks, axis=0).astype(np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            keys = np.nan_to_num(sample @ tie_weights) if keep_equal_together else first_row + picks
+            axes = _widest_axes(team, sample)
+            sample = np.column_stack([sample[:, axes], keys])
+            if depth == 0:
+                _bisect(team.concatenate(sample).T, axes, range(team.size), planes, LEVELS_PER_STAGE)
+                continue
+            sample = Exchange(team, owners(team, planes, points, first_row)[picks]).send(sample)
+            next_part = min(
+                (rank for rank in np.flatnonzero(levels <= depth) if rank > team.rank), default=team.size
+            )
+            _bisect(sample.T, axes, range(team.rank, next_part), planes, LEVELS_PER_STAGE)
+        planes = Planes(team.max(planes.axes), team.min(planes.values), team.min(planes.ties), tie_weights)
+    return planes
 
 
-def _bisect(sample: Floats, low: int, high: int, planes: Planes) -> None:
-    if high - low < 2 or not len(sample):
+def _scattered(n_rows: int, n_picks: int) -> Ints:
+    """One row from each of some even stretches, at golden-ratio offsets, which match no period."""
+    steps = np.arange(min(n_rows, n_picks))
+    return ((steps + steps * 0.6180339887498949 % 1) * (n_rows / max(len(steps), 1))).astype(np.int64)
+
+
+def _widest_axes(team: Team, sample: Floats) -> Ints:
+    """The columns worth sharing. Collective."""
+    if sample.shape[1] <= _MOST_AXES:
+        return np.arange(sample.shape[1])
+    ordered, n_trimmed = np.sort(sample[:: len(sample) // 256 + 1], axis=0), min(len(sample), 256) // 10
+    spread = ordered[-1 - n_trimmed] - ordered[n_trimmed] if len(sample) else np.zeros(sample.shape[1])
+    return np.argsort(-team.sum(spread * len(sample)))[:_MOST_AXES]
+
+
+def _bisect(columns: Floats, axes: Ints, ranks: range, planes: Planes, n_levels: int) -> None:
+    """Set the planes within some ranks from a sample, which is given by column with the tie keys last."""
+    n_samples = columns.shape[1]
+    if len(ranks) < 2 or not n_samples or not n_levels:
         return
-    middle = (low + high) // 2
-    axis = _spread(sample[:: len(sample) // 256 + 1, :-1]).argmax()
-    values, keys = sample[:, axis], sample[:, -1]
-    n_below = len(sample) * (middle - low) // (high - low)
+    lower, upper = ranks[: len(ranks) // 2], ranks[len(ranks) // 2 :]
+    axis = _clearest_axis(columns[:-1, :: n_samples // 1024 + 1], len(lower) / len(ranks))
+    values, keys = columns[axis], columns[-1]
+    n_below = n_samples * len(lower) // len(ranks)
     value = np.partition(values, n_below)[n_below]
     tie = np.sort(keys[values == value])[n_below - np.count_nonzero(values < value)]
-    planes.axes[middle], planes.values[middle], planes.ties[middle] = axis, value, tie
-    above = (values > value) | (values == value) & (keys >= tie)
-    _bisect(sample[~above], low, middle, planes)
-    _bisect(sample[above], middle, high, planes)
+    planes.axes[upper[0]], planes.values[upper[0]], planes.ties[upper[0]] = axes[axis], value, tie
+    if len(ranks) > 2:
+        above = (values > value) | (values == value) & (keys >= tie)
+        _bisect(columns[:, ~above], axes, lower, planes, n_levels - 1)
+        _bisect(columns[:, above], axes, upper, planes, n_levels - 1)
 
 
-def _spread(sample: Floats) -> Floats:
-    """The width of the middle of each column, which outliers do not move."""
-    if not len(sample):
-        return np.zeros(sample.shape[1])
-    ordered = np.sort(sample, axis=0)
-    return ordered[-1 - len(sample) // 5] - ordered[len(sample) // 5]
+def _clearest_axis(columns: Floats, share_below: float) -> int:
+    """The column whose plane has the fewest points close by, since those become the halo."""
+    n_samples = columns.shape[1]
+    ordered = np.sort(columns)
+    gaps = np.sort(np.abs(ordered - ordered[:, int(share_below * n_samples), None]))
+    # The nearest eighth of the points decides; where every plane cuts a pile, the next eighth, and so on.
+    eighths = gaps[:, np.arange(8, 0, -1) * (n_samples - 1) // 8]
+    return int(np.lexsort(eighths.T)[-1])
 
 
 def owners(team: Team, planes: Planes, points: Points, first_row: int) -> Ints:

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import squareform
 from sklearn.cluster import DBSCAN
 
-from hpcclust.algorithms.dbscan import DbscanParams, dbscan
+from hpcclust.algorithms.dbscan import DbscanParams, dbscan, thinning
 from hpcclust.algorithms.matrix import DistanceMatrix
 from hpcclust.algorithms.metrics import Metric
 from hpcclust.errors import InputError
-from hpcclust.parallel import halo
+from hpcclust.parallel import components, halo, split
 from hpcclust.parallel.team import Team
 from tests.algorithms import brute_force
 from tests.algorithms.hard_points import CASES, Case
@@ -52,14 +52,20 @@ def test_ranks_without_rows(on_ranks):
     expect_definition(CASES["weights"], on_ranks(4, cluster, CASES["weights"], 2, [0, 690, 690]))
 
 
-def cluster_in_small_rounds(comm, case):
-    with mock.patch.object(halo, "SMALLEST_ROUND", 1):
+def cluster_as_a_large_job(comm, case):
+    """With the rounds, thinning, stages and pointer jumping that small jobs do without."""
+    with (
+        mock.patch.object(halo, "SMALLEST_ROUND", 1),
+        mock.patch.object(thinning, "SMALLEST_THINNED", 0),
+        mock.patch.object(split, "LEVELS_PER_STAGE", 1),
+        mock.patch.object(components, "MOST_SHARED", 0),
+    ):
         return cluster(comm, case)
 
 
-@pytest.mark.parametrize("name", ["eps wider than a part", "sixteen columns", "periodic with wide eps"])
-def test_halo_in_rounds(on_ranks, name):
-    expect_definition(CASES[name], on_ranks(4, cluster_in_small_rounds, CASES[name]))
+@pytest.mark.parametrize("name", CASES)
+def test_large_jobs_follow_the_definition(on_ranks, name):
+    expect_definition(CASES[name], on_ranks(5, cluster_as_a_large_job, CASES[name]))
 
 
 @st.composite
@@ -81,9 +87,9 @@ def random_cases(draw):
 
 
 @settings(max_examples=120)
-@given(random_cases(), st.integers(1, 4))
-def test_random_cases_follow_the_definition(on_ranks, case, n_ranks):
-    expect_definition(case, on_ranks(n_ranks, cluster, case))
+@given(random_cases(), st.integers(1, 4), st.sampled_from([cluster, cluster_as_a_large_job]))
+def test_random_cases_follow_the_definition(on_ranks, case, n_ranks, run):
+    expect_definition(case, on_ranks(n_ranks, run, case))
 
 
 @pytest.mark.parametrize("n_columns, eps", [(2, 0.02), (3, 0.11)])

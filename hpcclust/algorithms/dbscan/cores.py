@@ -9,11 +9,11 @@ from hpcclust.arrays import Floats, Ints
 from hpcclust.kernels.spatial.density import Contacts, Weights, count_neighbors, mark_satisfied, weigh_leaves
 from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space
 from hpcclust.kernels.spatial.tree import Packets, make_stack, sum_upward
-from hpcclust.parallel.halo import same_limits, visits
+from hpcclust.parallel.halo import Halo, same_limits
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.tree_building import LEAF_GRAIN, leaf_packets
 
-_MOST_CONTACTS = 22
+_MOST_LOGGED = 512
 
 
 class Density(NamedTuple):
@@ -41,7 +41,12 @@ def find_cores(
                 words_per_point * int(np.bitwise_count(packets.lanes[first:last]).sum()), np.int64
             )
             scratch = (
-                Contacts(words, unrecorded, np.empty((WIDTH, _MOST_CONTACTS + 2), np.int64)),
+                Contacts(
+                    words,
+                    unrecorded,
+                    np.empty((_MOST_LOGGED, WIDTH + 8), np.int64),
+                    np.empty(WIDTH, np.int64),
+                ),
                 make_stack(tree),
             )
             return words[
@@ -59,7 +64,7 @@ def find_cores(
     # Contacts may take half as much room as the points themselves.
     contacts, unsettled = count(leaves, missing, 1 + len(tree.columns) * tree.columns.itemsize // 16)
     short = leaves._replace(lanes=leaves.lanes & ~satisfied())
-    for visit in visits(region, space, short, same_limits(region, ball)):
+    for visit in Halo(region, space, short, same_limits(region, ball)):
         theirs = visit.bring(asked := missing[visit.places])
         count(visit.visitors, theirs, 0)
         found = asked - visit.answer(theirs)

@@ -3,34 +3,31 @@
 import numpy as np
 
 from hpcclust.algorithms.dbscan.sets import LocalSets, link
-from hpcclust.arrays import Bools, Ints
+from hpcclust.algorithms.dbscan.thinning import aim_at_other_clusters, hosts_in_turn, is_worth_thinning
+from hpcclust.arrays import Ints
 from hpcclust.kernels.spatial.distances import Ball, Space
-from hpcclust.kernels.spatial.linking import group_visitors, select_sets
+from hpcclust.kernels.spatial.linking import group_visitors
+from hpcclust.kernels.spatial.parts import Aim
 from hpcclust.kernels.union_find import find_roots
 from hpcclust.parallel.components import connect
-from hpcclust.parallel.halo import same_limits, visits
+from hpcclust.parallel.halo import Halo, aim_at_parts, same_limits
 from hpcclust.parallel.region import Region
 
 
 def merge_across_ranks(region: Region, space: Space, ball: Ball, sets: LocalSets) -> Ints:
     """For each local set, the lowest core row of its whole cluster. Collective.
 
-    The halo is thinned: one core point of each leaf goes first, which is enough to join the large sets.
-    Two ranks whose main sets are then known to be one cluster exchange only their other core points.
+    A large halo is thinned: one core point of each leaf goes first, which is enough to join the large
+    sets. The others then go only where they could meet another cluster.
     """
-    if region.parts is None:
+    if (parts := region.parts) is None:
         return sets.lowest_rows
-    team, merger, lanes = region.team, _Merger(region, space, ball, sets), sets.packets.lanes
-    # Of two parts only one need visit the other. Taking turns spreads the work.
-    ranks = np.arange(team.size)
-    in_turn = (ranks > team.rank) == ((ranks + team.rank) % 2 == 1)
-
-    merger.visit(lanes & -lanes, in_turn)
-    clusters = merger.connect()
-    main = merger.most_common(clusters)
-    allied = team.concatenate(np.array([main])) == main
-    merger.visit(lanes, in_turn & ~allied)
-    merger.visit(merger.points_of(clusters != main), allied)
+    merger, lanes, hosts = _Merger(region, space, ball, sets), sets.packets.lanes, hosts_in_turn(parts)
+    halo = merger.halo([aim_at_parts(parts, lanes, hosts)])
+    if is_worth_thinning(region, halo):
+        merger.visit(merger.halo([aim_at_parts(parts, lanes & -lanes, hosts)]))
+        halo = merger.halo(aim_at_other_clusters(region, lanes, merger.of_leaves(merger.connect()), hosts))
+    merger.visit(halo)
     return merger.connect()
 
 
@@ -43,11 +40,16 @@ class _Merger:
         self._pairs: list[Ints] = []
         self._has_visited = np.zeros(len(sets.roots), bool)
 
-    def visit(self, lanes: Ints, hosts: Bools) -> None:
-        """Send some points of each leaf to the hosts within eps, and link those that come. Collective."""
+    def halo(self, aims: list[Aim]) -> Halo:
+        """Collective."""
+        return Halo(
+            self._region, self._space, self._sets.packets, same_limits(self._region, self._ball), aims
+        )
+
+    def visit(self, halo: Halo) -> None:
+        """Send core points to their hosts, and link those that come. Collective."""
         region, names, n_owned = self._region, self._sets.lowest_rows, self._region.n_owned
-        packets = self._sets.packets._replace(lanes=lanes)
-        for visit in visits(region, self._space, packets, same_limits(region, self._ball), hosts):
+        for visit in halo:
             visiting = self._sets_at(visit.places)
             self._has_visited[visiting] = True
             theirs, groups = visit.bring(names[visiting]), np.empty(visit.n_visitors, np.uint32)
@@ -72,21 +74,12 @@ class _Merger:
         clusters[known] = lowest_rows[np.searchsorted(known_names, names[known])]
         return clusters
 
-    def most_common(self, clusters: Ints) -> int:
-        """The cluster with the most of a sample of this rank's leaves; -1 if there is none."""
-        packets = self._sets.packets
-        some = slice(None, None, len(packets.starts) // 1024 + 1)
-        sample = clusters[self._sets_at(packets.starts[some][packets.lanes[some] & 1 == 1])]
-        values, counts = np.unique(sample, return_counts=True)
-        return int(values[counts.argmax()]) if len(values) else -1
-
-    def points_of(self, chosen_sets: Bools) -> Ints:
-        """For each leaf, the mask of its points in some sets."""
-        region, masks = self._region, np.empty_like(self._sets.packets.lanes)
-        chosen = np.zeros(region.n_owned, bool)
-        chosen[self._sets.roots] = chosen_sets
-        region.team.threads.run(select_sets, len(masks), region.tree, self._cores, chosen, masks)
-        return masks
+    def of_leaves(self, clusters: Ints) -> Ints:
+        """For each leaf, the cluster of all its core points; -1 unless they are known to be in one."""
+        anchors = self._cores.anchors[::2].astype(np.int64)
+        whole = anchors >= 0
+        anchors[whole] = clusters[self._sets_at(anchors[whole])]
+        return np.maximum(anchors, -1)
 
     def _sets_at(self, elements: Ints) -> Ints:
         """The number of the local set that each element has joined; the count of sets if none."""

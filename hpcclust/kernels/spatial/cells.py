@@ -17,7 +17,18 @@ import numpy as np
 from hpcclust.arrays import Array, Floats, Ints
 from hpcclust.kernels.integers import unsigned
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import first_bit, from_bits, highest, load, lowest, maximum, minimum, splat, where
+from hpcclust.kernels.lanes import (
+    Lanes,
+    first_bit,
+    from_bits,
+    highest,
+    load,
+    lowest,
+    maximum,
+    minimum,
+    splat,
+    where,
+)
 from hpcclust.kernels.spatial.distances import WIDTH
 
 _MOST_CUTS = 10
@@ -47,13 +58,18 @@ def make_grid(n_columns: int) -> Grid:
 
 
 @inline
+def widen(low: Lanes, high: Lanes, block: Lanes, lanes: int) -> tuple[Lanes, Lanes]:
+    inside = from_bits(lanes, WIDTH)
+    return where(inside, minimum(low, block), low), where(inside, maximum(high, block), high)
+
+
+@inline
 def measure_box(columns: Floats, start: int, stop: int, box: Floats) -> None:
     for column in range(len(columns)):
         low = high = splat(columns[column, start], WIDTH)
         for place in range(start, stop, WIDTH):
             block = load(columns, column * columns.shape[1] + place, WIDTH)
-            inside = from_bits((1 << minimum(stop - place, WIDTH)) - 1, WIDTH)
-            low, high = where(inside, minimum(low, block), low), where(inside, maximum(high, block), high)
+            low, high = widen(low, high, block, (1 << minimum(stop - place, WIDTH)) - 1)
         box[column, 0], box[column, 1] = lowest(low), highest(high)
 
 

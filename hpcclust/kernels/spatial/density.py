@@ -5,7 +5,19 @@ from typing import NamedTuple
 from hpcclust.arrays import Ints
 from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, maximum, minimum
+from hpcclust.kernels.lanes import (
+    bits,
+    count_bits,
+    first_bit,
+    from_bits,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from hpcclust.kernels.shuffles import store_first
 from hpcclust.kernels.spatial.distances import (
     WIDTH,
     Ball,
@@ -26,6 +38,8 @@ from hpcclust.kernels.spatial.tree import (
     prune,
     start_walk,
 )
+
+_ALL_FOUR = (-1, -1, -1, -1)
 
 
 class Weights(NamedTuple):
@@ -49,8 +63,10 @@ class Contacts(NamedTuple):
     """For each query with a full record: its number of contacts above its place, then the contacts."""
     unrecorded: Ints
     """For each packet, the queries that stay short and whose contacts did not fit."""
-    recent: Ints
-    """Scratch, a row for each lane: the number of contacts, then as many of them as fit."""
+    log: Ints
+    """Scratch for the packet at hand, a row for each leaf that it met: each lane's mask, then the leaf."""
+    short_by: Ints
+    """Scratch: each lane's `missing`, where whole vectors can be stored without touching the next packet."""
 
 
 @kernel
@@ -66,38 +82,40 @@ def weigh_leaves(tree: Tree, weights: Weights) -> None:
 
 
 @inline
-def _weigh_hits(weights: Weights, start: int, hits: int) -> int:
-    if len(weights.of_points) == 0:
-        return count_bits(hits)
-    total = 0
-    while hits:
-        total = minimum(total + weights.of_points[start + first_bit(hits)], weights.needed)
-        hits &= hits - 1
-    return total
-
-
-@inline
-def _note_contact(recent: Ints, lane: int, node: int, hits: int) -> None:
-    count = recent[unsigned(lane), 0]
-    recent[unsigned(lane), unsigned(minimum(count + 1, recent.shape[1] - 1))] = node >> 1 << WIDTH | hits
-    recent[unsigned(lane), 0] = count + (hits != 0)
-
-
-@inline
-def _record(contacts: Contacts, n_words: int, packet: int, start: int, lanes: int) -> int:
-    contacts.unrecorded[packet] = 0
+def _take_off(weights: Weights, node: int, leaf_start: int, is_one: bool, hits: Ints, missing: Ints) -> None:
+    """Take the weight of each lane's hits in a leaf off what it misses."""
+    if is_one or len(weights.of_points) == 0:
+        found = count_bits(load(hits, 0, WIDTH)) * where(is_one, weights.of_nodes[unsigned(node)], 1)
+        store(missing, 0, maximum(load(missing, 0, WIDTH) - found, 0))
+        return
+    lanes = bits(load(hits, 0, WIDTH) != 0)
     while lanes:
+        lane = unsigned(first_bit(lanes))
+        lanes &= lanes - 1
+        points, left = hits[lane], missing[lane]
+        while points:
+            left = maximum(left - weights.of_points[unsigned(leaf_start + first_bit(points))], 0)
+            points &= points - 1
+        missing[lane] = left
+
+
+@inline
+def _record(contacts: Contacts, n_words: int, n_logged: int, start: int, lanes: int) -> tuple[int, int]:
+    """Turn the log into words for some lanes. Returns the count of words, and the lanes that did not fit."""
+    words, log = contacts.words, contacts.log
+    while lanes and n_words + n_logged < len(words):
         lane = first_bit(lanes)
         lanes &= lanes - 1
-        count = contacts.recent[lane, 0]
-        if count >= minimum(contacts.recent.shape[1] - 1, len(contacts.words) - n_words):
-            contacts.unrecorded[packet] |= 1 << lane
-        elif count > 1 or count_bits(contacts.recent[lane, 1] & EVERY_LANE) > 1:  # More than itself.
-            contacts.words[n_words] = count << WIDTH | start + lane
-            for index in range(1, count + 1):
-                contacts.words[n_words + index] = contacts.recent[lane, index]
-            n_words += count + 1
-    return n_words
+        end = n_words + 1
+        for row in range(n_logged):
+            hits = log[unsigned(row), unsigned(lane)]
+            words[unsigned(end)] = log[unsigned(row), WIDTH] | hits
+            end += hits != 0
+        count = end - n_words - 1
+        words[n_words] = count << WIDTH | start + lane
+        if count > 1 or (count and count_bits(words[end - 1] & EVERY_LANE) > 1):  # More than itself.
+            n_words = end
+    return n_words, lanes
 
 
 @kernel
@@ -117,14 +135,13 @@ def count_neighbors(
 
     `missing` is indexed by place and padded like the columns. Returns the number of contact words.
     """
-    queries, n_words = packets.columns, 0
+    queries, n_words, log, short_by = packets.columns, 0, contacts.log, contacts.short_by
     # Where a few leaves end the search, testing for whole nodes costs more than it saves.
     takes_whole_nodes = weights.points_needed > 8 * WIDTH
     for packet in range(first, last):
         start, pending = packets.starts[packet], packets.lanes[packet]
-        for lane in range(WIDTH):
-            contacts.recent[lane, 0] = 0
-        walk = start_walk(stack, packets.homes[packet])
+        store(short_by, 0, load(missing, start, WIDTH))
+        walk, n_logged, unlogged = start_walk(stack, packets.homes[packet]), 0, 0
         while pending:
             node, lanes, walk = next_node(tree, stack, walk)
             if node < 0:
@@ -134,33 +151,33 @@ def count_neighbors(
                 around = lanes & bits(
                     screen_far_corner(space, queries, start, tree.boxes, node) <= ball.inner
                 )
-                lanes &= ~around
-                while around:
-                    query = start + first_bit(around)
-                    around &= around - 1
-                    contacts.recent[query - start, 0] = contacts.recent.shape[1]
-                    missing[query] = maximum(missing[query] - weights.of_nodes[node], 0)
-                pending &= bits(load(missing, start, WIDTH) > 0)
+                lanes, unlogged, left = lanes & ~around, unlogged | around, load(short_by, 0, WIDTH)
+                left = where(from_bits(around, WIDTH), maximum(left - weights.of_nodes[node], 0), left)
+                store(short_by, 0, left)
+                pending &= bits(left > 0)
             if not lanes:
                 continue
             if not is_leaf(node):
                 walk = descend(tree, stack, walk, node, lanes, queries, start + first_bit(lanes))
                 continue
             leaf_start, leaf_stop = leaf_span(tree, node)
-            wanted = leaf_lanes(leaf_stop - leaf_start)
+            wanted, row, any_hits = leaf_lanes(leaf_stop - leaf_start), log[unsigned(n_logged)], 0
+            store(row, 0, splat(signed(0), WIDTH))
             while lanes:
-                at, exists, lanes = take_four(start, lanes)
-                hits = within_four(space, ball, packets, at, exists, tree, leaf_start, wanted)
+                at, _, lanes = take_four(start, lanes)
+                hits = within_four(space, ball, packets, at, _ALL_FOUR, tree, leaf_start, wanted)
                 for slot in range(4):
-                    if wanted == 1:
-                        found = hits[slot] * weights.of_nodes[unsigned(node)]
-                    else:
-                        found = _weigh_hits(weights, leaf_start, hits[slot])
-                    query = unsigned(at[slot])
-                    missing[query] = maximum(missing[query] - found, 0)
-                    pending &= ~(signed(missing[query] == 0) << (signed(query) - start))
-                    _note_contact(contacts.recent, signed(query) - start, node, hits[slot])
-        n_words = _record(contacts, n_words, packet, start, pending)
+                    row[unsigned(at[slot] - start)] = hits[slot]
+                    any_hits |= hits[slot]
+            if any_hits:
+                _take_off(weights, node, leaf_start, wanted == 1, row, short_by)
+                pending &= bits(load(short_by, 0, WIDTH) > 0)
+                row[WIDTH] = node >> 1 << WIDTH
+                unlogged |= where(n_logged == len(log) - 1, EVERY_LANE, 0)
+                n_logged = minimum(n_logged + 1, len(log) - 1)
+        store_first(missing, start, count_bits(packets.lanes[packet]), load(short_by, 0, WIDTH))
+        n_words, left_out = _record(contacts, n_words, n_logged, start, pending & ~unlogged)
+        contacts.unrecorded[packet] = pending & unlogged | left_out
     return n_words
 
 

@@ -21,6 +21,7 @@ from hpcclust.kernels.jit import inline
 from hpcclust.kernels.lanes import (
     Lanes,
     bits,
+    convert,
     first_bit,
     load,
     magnitude,
@@ -52,11 +53,12 @@ class Space(NamedTuple):
 
 
 class Sketch(NamedTuple):
-    """The points rounded to a grid and clipped, which brings none of them farther apart."""
+    """The points clipped and turned, which brings none of them farther apart, and rounded to a grid."""
 
     pairs: Ints
     """Laid out like the columns, with two int16 columns in each int32; no rows if there is no sketch."""
-    origin: Floats
+    frame: Floats
+    """The grid's origin, and then the mirrors whose reflections turn it, each of squared length 2 or 0."""
     step: float
 
 
@@ -69,6 +71,8 @@ class Stored(Protocol):
 
 class Ball(NamedTuple):
     radius: float
+    exact: float
+    """The largest sum over the columns that `distance` turns into the radius or less."""
     inner: float
     outer: float
 
@@ -84,7 +88,17 @@ def make_space(norm: int, periods: Floats, n_columns: int, dtype: np.dtype) -> S
 def make_ball(space: Space, radius: float, dtype: np.dtype) -> Ball:
     inner = max(radius * (1 - space.relative_error) - space.absolute_error, 0.0)
     inner = (inner * inner if space.norm == EUCLIDEAN else inner) - space.underflow
-    return Ball(radius, min(inner, float(np.finfo(dtype).max) / 2), outer_limit(space, radius))
+    exact = _largest_square(radius) if space.norm == EUCLIDEAN else radius
+    return Ball(radius, exact, min(inner, float(np.finfo(dtype).max) / 2), outer_limit(space, radius))
+
+
+def _largest_square(radius: float) -> float:
+    square = radius * radius
+    while math.sqrt(square) > radius:
+        square = math.nextafter(square, 0)
+    while square < math.inf and math.sqrt(math.nextafter(square, math.inf)) <= radius:
+        square = math.nextafter(square, math.inf)
+    return square
 
 
 @inline
@@ -103,17 +117,38 @@ def rival_limit(space: Space, screened: float) -> float:
 
 
 @inline
+def _gap(space: Space, column: int, difference: Lanes) -> Lanes:
+    gap = magnitude(difference)
+    return minimum(space.periods[column] - gap, gap) if len(space.periods) else gap
+
+
+@inline
+def _add_exactly(space: Space, column: int, total: Lanes, difference: Lanes) -> Lanes:
+    gap = _gap(space, column, difference)
+    if space.norm == CHEBYSHEV:
+        return maximum(total, gap)
+    return total + (gap * gap if space.norm == EUCLIDEAN else gap)
+
+
+@inline
 def distance(space: Space, queries: Floats, query: int, targets: Floats, target: int) -> float:
     total = 0.0
     for column in range(len(targets)):
-        gap = abs(np.float64(queries[column, unsigned(query)]) - targets[column, unsigned(target)])
-        if len(space.periods):
-            gap = minimum(space.periods[column] - gap, gap)
-        if space.norm == CHEBYSHEV:
-            total = maximum(total, gap)
-        else:
-            total += gap * gap if space.norm == EUCLIDEAN else gap
+        difference = np.float64(queries[column, unsigned(query)]) - targets[column, unsigned(target)]
+        total = _add_exactly(space, column, total, difference)
     return math.sqrt(total) if space.norm == EUCLIDEAN else total
+
+
+@inline
+def _within_exactly(
+    space: Space, ball: Ball, queries: Floats, query: int, targets: Floats, start: int
+) -> int:
+    """The mask of the targets from `start` whose `distance` is within the ball."""
+    total = splat(0.0, WIDTH)
+    for column in range(len(targets)):
+        block = convert(load(targets, column * targets.shape[1] + start, WIDTH), np.float64)
+        total = _add_exactly(space, column, total, block - queries[column, unsigned(query)])
+    return bits(total <= ball.exact)
 
 
 @inline
@@ -135,10 +170,7 @@ def _add_square(_space: Space, _column: int, total: Lanes, difference: Lanes) ->
 
 @inline
 def _add_any(space: Space, column: int, total: Lanes, difference: Lanes) -> Lanes:
-    gap = magnitude(difference)
-    if len(space.periods):
-        gap = minimum(space.periods[column] - gap, gap)
-    return _add_gap(space.norm, total, gap)
+    return _add_gap(space.norm, total, _gap(space, column, difference))
 
 
 def _summing(add: Callable[[Space, int, Lanes, Lanes], Lanes]) -> Callable[..., Lanes]:
@@ -243,13 +275,7 @@ def within_four(
     if hits[0] + hits[1] + hits[2] + hits[3] == sure[0] + sure[1] + sure[2] + sure[3]:
         return hits
     for slot in range(4):
-        settled = hits[0]
-        close_calls = settled & ~sure[slot]
-        while close_calls:
-            lane = first_bit(close_calls)
-            close_calls &= close_calls - 1
-            if distance(space, queries.columns, at[slot], targets.columns, start + lane) > ball.radius:
-                settled &= ~(1 << lane)
+        settled = hits[0] & _within_exactly(space, ball, queries.columns, at[slot], targets.columns, start)
         hits = (hits[1], hits[2], hits[3], settled)
     return hits
 

@@ -7,7 +7,7 @@ are already in that set, which keeps dense regions from costing more as eps grow
 
 from typing import NamedTuple
 
-from hpcclust.arrays import Bools, Ints
+from hpcclust.arrays import Ints
 from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import bits, count_bits, first_bit, from_bits, load, lowest, where
@@ -184,15 +184,3 @@ def find_lowest_rows(first: int, last: int, tree: Tree, cores: Cores, lowest_row
             seen = lowest_rows[root]
             while row < seen and not replace_if_equal(lowest_rows, root, seen, row):
                 seen = lowest_rows[root]
-
-
-@kernel
-def select_sets(first: int, last: int, tree: Tree, cores: Cores, chosen: Bools, masks: Ints) -> None:
-    """For each leaf, the mask of the core points whose set's root is a chosen place."""
-    for leaf in range(first, last):
-        lanes, masks[leaf] = cores.masks[2 * leaf], 0
-        while lanes:
-            element = tree.leaf_edges[leaf] + first_bit(lanes)
-            group = signed(cores.groups[element])
-            masks[leaf] |= where(chosen[find(cores.parents, element)], group, 0)
-            lanes &= ~group

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from hpcclust.arrays import Bools, Floats, Ints
 from hpcclust.kernels.integers import unsigned
-from hpcclust.kernels.jit import kernel
-from hpcclust.kernels.lanes import bits, count_bits, first_bit, load, where
+from hpcclust.kernels.jit import inline, kernel
+from hpcclust.kernels.lanes import Lanes, bits, count_bits, first_bit, load, where
 from hpcclust.kernels.spatial.distances import WIDTH, Space, screen_box
 from hpcclust.kernels.spatial.tree import Packets, Tree, descend, is_leaf, next_node
 
@@ -30,6 +30,17 @@ class Parts(NamedTuple):
     own_node: int
 
 
+class Aim(NamedTuple):
+    """Some queries, and the boxes within each part that they look for."""
+
+    lanes: Ints
+    """A mask for each packet."""
+    boxes: Floats
+    """(n_parts * n_boxes, n_columns, 2)."""
+    wanted: Bools
+    """(n_parts, n_boxes)."""
+
+
 @kernel
 def assign_parts(start: int, stop: int, points: Floats, first_row: int, planes: Planes, ranks: Ints) -> None:
     for row in range(start, stop):
@@ -47,18 +58,27 @@ def assign_parts(start: int, stop: int, points: Floats, first_row: int, planes: 
         ranks[unsigned(row)] = low
 
 
+@inline
+def _reach_boxes(aim: Aim, part: int, space: Space, queries: Floats, start: int, limit: Lanes) -> int:
+    lanes, n_boxes = 0, aim.wanted.shape[1]
+    for box in range(n_boxes):
+        if aim.wanted[part, box]:
+            lanes |= bits(screen_box(space, queries, start, aim.boxes, part * n_boxes + box) <= limit)
+    return lanes
+
+
 @kernel
 def reach_parts(
     packets: Packets,
     limits: Floats,
     parts: Parts,
-    wanted: Bools,
+    aim: Aim,
     space: Space,
     counts: Ints,
     places: Ints,
     stack: Ints,
 ) -> None:
-    """Count, for each wanted rank, the queries whose outer limit reaches its box.
+    """Count, for each rank, the aim's queries whose outer limit reaches a wanted box of it.
 
     With `places`, also list them, each rank's from where its count stood. `limits` is indexed by place,
     or is WIDTH equal values.
@@ -68,20 +88,21 @@ def reach_parts(
         start = packets.starts[packet]
         limit = load(limits, start if len(limits) > WIDTH else 0, WIDTH)
         walk = (0, parts.own_node, 0)
-        while packets.lanes[packet]:
+        while aim.lanes[packet]:
             node, lanes, walk = next_node(tree, stack, walk)
             if node < 0:
                 break
-            lanes &= packets.lanes[packet] & bits(
-                screen_box(space, queries, start, tree.boxes, node) <= limit
-            )
-            if lanes and not is_leaf(node):
-                walk = descend(tree, stack, walk, node, lanes, queries, start)
-            elif lanes and wanted[parts.ranks[node >> 1]]:
-                rank = parts.ranks[node >> 1]
-                index = counts[rank]
-                counts[rank] += count_bits(lanes)
-                while lanes and len(places):
-                    places[index] = start + first_bit(lanes)
-                    lanes &= lanes - 1
-                    index += 1
+            lanes &= aim.lanes[packet]
+            if not is_leaf(node):
+                lanes &= bits(screen_box(space, queries, start, tree.boxes, node) <= limit)
+                if lanes:
+                    walk = descend(tree, stack, walk, node, lanes, queries, start)
+                continue
+            lanes &= _reach_boxes(aim, node >> 1, space, queries, start, limit)
+            rank = parts.ranks[node >> 1]
+            index = counts[rank]
+            counts[rank] += count_bits(lanes)
+            while lanes and len(places):
+                places[index] = start + first_bit(lanes)
+                lanes &= lanes - 1
+                index += 1

@@ -14,8 +14,19 @@ import numpy as np
 from hpcclust.arrays import Floats, Ints
 from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import Lanes, bits, first_bit, maximum, minimum, where
-from hpcclust.kernels.spatial.cells import measure_box
+from hpcclust.kernels.lanes import (
+    Lanes,
+    bits,
+    first_bit,
+    highest,
+    load,
+    lowest,
+    maximum,
+    minimum,
+    splat,
+    where,
+)
+from hpcclust.kernels.spatial.cells import measure_box, widen
 from hpcclust.kernels.spatial.distances import WIDTH, Sketch, Space, screen_box
 
 LEFT, RIGHT, PARENT, AXIS = range(4)
@@ -143,6 +154,19 @@ def find_homes(start: int, stop: int, tree: Tree, points: Floats, homes: Ints) -
 def measure_leaves(first: int, last: int, columns: Floats, leaf_edges: Ints, boxes: Floats) -> None:
     for leaf in range(first, last):
         measure_box(columns, leaf_edges[leaf], leaf_edges[leaf + 1], boxes[2 * leaf])
+
+
+@kernel
+def enclose(tree: Tree, masks: Ints, box: Floats) -> None:
+    """The box of the points that a mask for each leaf picks."""
+    for column in range(len(box)):
+        low = splat(box.dtype.type(np.inf), WIDTH)
+        high = splat(box.dtype.type(-np.inf), WIDTH)
+        for leaf in range(len(masks)):
+            if masks[leaf]:
+                block = load(tree.columns, column * tree.columns.shape[1] + tree.leaf_edges[leaf], WIDTH)
+                low, high = widen(low, high, block, masks[leaf])
+        box[column, 0], box[column, 1] = lowest(low), highest(high)
 
 
 @inline
