@@ -8,13 +8,13 @@ from typing import Protocol
 
 import numpy as np
 
+from hpcclust.algorithms.duplicates import first_appearances
 from hpcclust.algorithms.matrix import DistanceMatrix, matrix_neighbors
 from hpcclust.algorithms.metrics import Embedding, Metric
 from hpcclust.algorithms.neighbors import NeighborIndex, Neighbors
 from hpcclust.arrays import Floats, Ints, Points, read_only
-from hpcclust.kernels.chameleon.duplicates import first_equal_rows, hash_rows
 from hpcclust.kernels.triangle import Block
-from hpcclust.parallel.exchange import Exchange, Lookup
+from hpcclust.parallel.exchange import Lookup
 from hpcclust.parallel.team import Team
 
 
@@ -32,6 +32,9 @@ class Distinct(Protocol):
     def nearest(self, queries: Ints, targets: Ints) -> tuple[Floats, Ints]:
         """For any rows, the distance and index of the nearest of a few others, which all ranks name alike."""
 
+    def drop_copies(self, originals: Ints) -> None:
+        """Let each owned row count as a repeat of the row given for it, which must be given for itself."""
+
     def restore(self, values: Ints) -> Ints:
         """From one value for each owned row to one for each row of this rank's input."""
 
@@ -43,19 +46,37 @@ def distinct_rows(team: Team, data: Points | DistanceMatrix, metric: Metric) -> 
     return _DistinctPoints(team, data, metric)
 
 
+class _Repeats:
+    """Which rows of this rank's block are kept, given the global row that each repeats. Collective."""
+
+    def __init__(self, team: Team, originals: Ints) -> None:
+        edges = team.block_edges(len(originals))
+        self.is_kept = originals == np.arange(edges[team.rank], edges[team.rank + 1])
+        repeated, self._places = np.unique(originals[~self.is_kept], return_inverse=True)
+        self._of_repeated = Lookup(team, edges, repeated)
+
+    def fill_in(self, values: Ints) -> Ints:
+        """From one value for each kept row to one for each row."""
+        filled = np.empty(len(self.is_kept), values.dtype)
+        filled[self.is_kept] = values
+        filled[~self.is_kept] = self._of_repeated.fetch(filled)[self._places]
+        return filled
+
+
 class _DistinctPoints:
     def __init__(self, team: Team, points: Points, metric: Metric) -> None:
-        points = Embedding(team, metric, points).coordinates(points)
+        self._points = Embedding(team, metric, points).coordinates(points)
         # Chords give the same neighbours as angles, and unlike the cosine distance they are lengths.
         self._team, self._metric = team, Metric() if metric.name in ("cosine", "haversine") else metric
-        edges = team.block_edges(len(points))
-        originals = _first_appearances(team, points, int(edges[team.rank]))
-        self._is_first = originals == np.arange(edges[team.rank], edges[team.rank + 1])
-        repeated, self._repeats = np.unique(originals[~self._is_first], return_inverse=True)
-        self._of_repeated = Lookup(team, edges, repeated)
-        self._points = points.compress(self._is_first, axis=0) if len(repeated) else points
-        self._row_edges = team.block_edges(len(self._points))
-        self._index = NeighborIndex(team, self._points, self._metric, keep_equal_together=False)
+        self._repeats: list[_Repeats] = []
+        self._keep(first_appearances(team, self._points))
+
+    def _keep(self, originals: Ints) -> None:
+        self._repeats.append(repeats := _Repeats(self._team, originals))
+        if not repeats.is_kept.all():
+            self._points = self._points.compress(repeats.is_kept, axis=0)
+        self._row_edges = self._team.block_edges(len(self._points))
+        self._index = NeighborIndex(self._team, self._points, self._metric, keep_equal_together=False)
         self.edges, self.rows = self._index.edges, self._index.rows
 
     def neighbors(self, k: int) -> Neighbors:
@@ -69,38 +90,17 @@ class _DistinctPoints:
             distances, positions = index.query(self._points_at(queries), 1)
             return distances[:, 0], index.rows[positions[:, 0]]
 
+    def drop_copies(self, originals: Ints) -> None:
+        self._keep(self._index.restore(originals))
+
     def restore(self, values: Ints) -> Ints:
-        restored = np.empty(len(self._is_first), values.dtype)
-        restored[self._is_first] = self._index.restore(values)
-        restored[~self._is_first] = self._of_repeated.fetch(restored)[self._repeats]
-        return restored
+        values = self._index.restore(values)
+        for repeats in reversed(self._repeats):
+            values = repeats.fill_in(values)
+        return values
 
     def _points_at(self, rows: Ints) -> Points:
         return Lookup(self._team, self._row_edges, rows).fetch(self._points)
-
-
-def _first_appearances(team: Team, points: Points, first_row: int) -> Ints:
-    """For each point, the lowest global row that equals it. Collective."""
-    hashes, firsts = _first_equal(team, points)
-    if team.size == 1:
-        return firsts
-    # Only one of a pile travels, or the rank that its hash names would drown.
-    picks = np.flatnonzero(firsts == np.arange(len(points)))
-    exchange = Exchange(team, (hashes[picks] >> 32) % team.size, picks)
-    rows = exchange.send(np.arange(first_row, first_row + len(points)))
-    originals = np.empty(len(points), np.int64)
-    originals[picks] = exchange.reply(rows[_first_equal(team, exchange.send(points))[1]])
-    return originals[firsts]
-
-
-def _first_equal(team: Team, points: Points) -> tuple[Ints, Ints]:
-    points = read_only(points)
-    hashes, firsts = np.empty(len(points), np.int64), np.arange(len(points))
-    team.threads.run(hash_rows, len(points), points, hashes)
-    ordered = np.sort(hashes)  # Several times quicker than the table at showing that all rows differ.
-    if (ordered[1:] == ordered[:-1]).any():
-        first_equal_rows(points, hashes, np.full(2 << len(points).bit_length(), -1, np.int32), firsts)
-    return hashes, firsts
 
 
 class _DistinctMatrix(DistanceMatrix):
@@ -113,18 +113,23 @@ class _DistinctMatrix(DistanceMatrix):
         np.minimum(originals, nearest, out=originals, where=distances == 0)
         while (originals != (earlier := originals[originals])).any():
             originals = earlier
-        self._kept, self._numbers = np.unique(originals, return_inverse=True)
-        self.n, self._row_edges = len(self._kept), None
-        self.edges = self.row_edges(team)
-        self.rows: Ints = np.array(team.share(self.n), np.int64)
+        self._kept = self._numbers = np.arange(whole.n)
+        self._keep(originals)
+
+    def _keep(self, originals: Ints) -> None:
+        kept, numbers = np.unique(originals, return_inverse=True)
+        self._kept, self._numbers = self._kept[kept], numbers[self._numbers]
+        self.n, self._row_edges = len(kept), None
+        self.edges = self.row_edges(self._team)
+        self.rows: Ints = np.array(self._team.share(self.n), np.int64)
 
     def scan(self, team: Team, visit: Callable[[Block], None]) -> None:
         def visit_kept(block: Block) -> None:
-            first, last = np.searchsorted(self._kept, block.first_row + np.array([0, len(block.starts)]))
-            later = [self._later(block, row, slice(row + 1, None)) for row in range(first, last)]
+            rows = self._rows_in(block)
+            later = [self._later(block, row, slice(row + 1, None)) for row in rows]
             if later:
                 values = read_only(np.concatenate(later))
-                visit(Block(int(first), values, np.cumsum([0, *map(len, later[:-1])])))
+                visit(Block(rows.start, values, np.cumsum([0, *map(len, later[:-1])])))
 
         self._whole.scan(team, visit if self.n == self._whole.n else visit_kept)
 
@@ -138,9 +143,7 @@ class _DistinctMatrix(DistanceMatrix):
         distances, found = np.full(self.n, np.inf), np.zeros(self.n, np.int64)
 
         def visit(block: Block) -> None:
-            for row in range(
-                *np.searchsorted(self._kept, block.first_row + np.array([0, len(block.starts)]))
-            ):
+            for row in self._rows_in(block):
                 if is_target[row]:
                     later = asked[np.searchsorted(asked, row) :]
                     values = self._later(block, row, later)
@@ -156,9 +159,16 @@ class _DistinctMatrix(DistanceMatrix):
         found = self._team.min(np.where(distances == least, found, self.n))
         return least[queries], np.argsort(targets)[np.searchsorted(ordered, found[queries])]
 
+    def drop_copies(self, originals: Ints) -> None:
+        self._keep(self._team.concatenate(originals))
+
     def restore(self, values: Ints) -> Ints:
         start, stop = self._whole.row_edges(self._team)[self._team.rank :][:2]
         return self._team.concatenate(values)[self._numbers[start:stop]]
+
+    def _rows_in(self, block: Block) -> range:
+        """The distinct rows in a block of the whole matrix."""
+        return range(*np.searchsorted(self._kept, [block.first_row, block.first_row + len(block.starts)]))
 
     def _later(self, block: Block, row: int, others: Ints | slice) -> Floats:
         """The distances from a distinct row in a block of the whole matrix to some later distinct rows."""

@@ -5,14 +5,16 @@ import numpy as np
 from hpcclust.algorithms.chameleon.borders import smooth_borders
 from hpcclust.algorithms.chameleon.coarsening import coarsen
 from hpcclust.algorithms.chameleon.cutting import linkage, most_prominent, undo
-from hpcclust.algorithms.chameleon.distinct import distinct_rows
+from hpcclust.algorithms.chameleon.distinct import Distinct, distinct_rows
 from hpcclust.algorithms.chameleon.islands import bridge_islands
 from hpcclust.algorithms.chameleon.links import Graph, Pieces
 from hpcclust.algorithms.chameleon.merging import merge_by_sums
+from hpcclust.algorithms.chameleon.near_copies import near_originals
 from hpcclust.algorithms.chameleon.paper_rules import Clusters, merge_by_ri_rc, merge_by_thresholds
 from hpcclust.algorithms.chameleon.partition import partition
-from hpcclust.algorithms.chameleon.types import ChameleonParams, ChameleonResult
+from hpcclust.algorithms.chameleon.types import ChameleonParams, ChameleonResult, Sizes
 from hpcclust.algorithms.matrix import DistanceMatrix
+from hpcclust.algorithms.neighbors import Neighbors
 from hpcclust.arrays import Array, Ints, Points
 from hpcclust.parallel.team import Team
 
@@ -28,7 +30,7 @@ def chameleon(team: Team, data: Points | DistanceMatrix, params: ChameleonParams
             labels = distinct.restore(np.zeros(len(distinct.rows), np.int32))
             return ChameleonResult(labels, 1, labels.copy(), np.empty((0, 4)), sizes)
     with team.phase("neighbors"):
-        neighbors = distinct.neighbors(sizes.n_neighbors)
+        sizes, neighbors = _neighbors_without_copies(team, distinct, sizes, params)
     with team.phase("coarsen"):
         cells = coarsen(team, distinct, neighbors, sizes.n_cells, params.graph == "mutual", random)
         del neighbors
@@ -54,6 +56,22 @@ def chameleon(team: Team, data: Points | DistanceMatrix, params: ChameleonParams
         return ChameleonResult(
             labels[of_rows], len(undone) + 1, leaves.astype(np.int32)[of_rows], tree, sizes
         )
+
+
+def _neighbors_without_copies(
+    team: Team, distinct: Distinct, sizes: Sizes, params: ChameleonParams
+) -> tuple[Sizes, Neighbors]:
+    """If the neighbours show many near copies, drop those from `distinct` and search again. Collective."""
+    neighbors = distinct.neighbors(sizes.n_neighbors)
+    originals = (
+        None if params.as_published else near_originals(team, distinct, neighbors, params.n_clusters or 1)
+    )
+    if originals is None:
+        return sizes, neighbors
+    del neighbors
+    distinct.drop_copies(originals)
+    sizes = params.sizes(int(distinct.edges[-1]))
+    return sizes, distinct.neighbors(sizes.n_neighbors)
 
 
 def _merges_by_paper(team: Team, graph: Graph, parts: Ints, params: ChameleonParams, seed: int) -> Ints:

@@ -49,9 +49,10 @@ class Clusters:
 
     def measure(self, names: list[int]) -> None:
         """Bisect these clusters, which are dealt to the ranks."""
-        mine = {name: self._bisection(name) for name in names[self._team.rank :: self._team.size]}
-        for cuts in self._team.gather_all(mine):
-            self.inner.update(cuts)
+        cuts = np.zeros((len(names), 2))
+        for place in range(self._team.rank, len(names), self._team.size):
+            cuts[place] = self._bisection(names[place])
+        self.inner.update(zip(names, map(Cut._make, self._team.max(cuts).tolist()), strict=True))
 
     def relative(self, one: int, other: int) -> tuple[float, float]:
         """RI and RC. Two single points have no cut to compare with, and count as infinitely alike."""

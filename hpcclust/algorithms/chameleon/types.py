@@ -13,6 +13,8 @@ WHOLE_GRAPH = 1 << 14
 """The bisections see every edge of up to this many distinct points."""
 MOST_CELLS = 1 << 17
 MOST_PARTS = MOST_CELLS // 4
+MOST_CLUSTERS = 10_000
+"""These two hold above `MOST_CELLS` points, where a part is made of cells."""
 
 _MOST_DEFAULT_NEIGHBORS = 20
 _USUAL_PARTS = 250
@@ -72,17 +74,24 @@ class ChameleonParams:
         if n_points < n_clusters:
             asked = f"{n_clusters:,} clusters were asked for" if n_points else "there is nothing to cluster"
             raise InputError(f"{asked}: the number of distinct points is {n_points:,}")
+        if n_points > MOST_CELLS and n_clusters > MOST_CLUSTERS:
+            raise InputError(
+                f"{n_clusters:,} clusters were asked for, but CHAMELEON makes at most {MOST_CLUSTERS:,} "
+                f"from over {MOST_CELLS:,} points; HCM has no such limit"
+            )
         per_cluster = n_points // n_clusters
         usual = min(math.ceil(2 * math.log(n_points)), _MOST_DEFAULT_NEIGHBORS, max(3, per_cluster - 1))
         n_neighbors = min(int(self.n_neighbors or usual), n_points - 1)
         usual = max(_USUAL_LEAST_PART_SIZE, n_points // _USUAL_PARTS)
         usual = min(usual, n_points // (_PARTS_PER_CLUSTER * max(n_clusters, 2)))
+        if n_points > MOST_CELLS:
+            usual = max(usual, -(-n_points // MOST_PARTS))
         part_size = max(1, min(int(self.part_size or usual), per_cluster, n_points // 2))
         n_parts = n_points // part_size
         if n_points > MOST_CELLS and n_parts > MOST_PARTS:
             raise InputError(
-                f"{n_points:,} points in parts of {part_size:,} would make over {MOST_PARTS:,} sub-clusters; "
-                "ask for fewer clusters or larger parts"
+                f"{n_points:,} points in parts of {part_size:,} would make over {MOST_PARTS:,} sub-clusters, "
+                f"the limit above {MOST_CELLS:,} points; ask for fewer clusters or larger parts"
             )
         n_cells = min(n_points, max(WHOLE_GRAPH, _CELLS_PER_PART * n_parts), MOST_CELLS)
         return Sizes(n_neighbors, part_size, n_cells)

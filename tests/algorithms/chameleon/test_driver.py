@@ -24,6 +24,7 @@ HARD = {
     "lattice with repeats": RANDOM.integers(0, 30, (1200, 2)).astype(np.float32),
     "clumps": CLUMPS,
     "many columns": RANDOM.normal(size=(900, 24)),
+    "near copies": np.round(SHAPES[RANDOM.integers(300, size=1500)] + RANDOM.normal(0, 0.01, (1500, 2)), 2),
     "sorted line": np.arange(1000.0)[:, None] ** 2,
     "fewer rows than ranks": SHAPES[:4],
 }
@@ -83,7 +84,7 @@ def test_every_rule_on_ranks(on_ranks, graph, merge, n_clusters):
 
 
 @pytest.mark.parametrize("whole_graph", [150, 5000])
-@pytest.mark.parametrize("name", ["lattice with repeats", "clumps"])
+@pytest.mark.parametrize("name", ["lattice with repeats", "clumps", "near copies"])
 def test_a_matrix_gives_what_its_points_give(on_ranks, name, whole_graph):
     points = HARD[name].astype(float)
     expected = fit_spread(None, points, ChameleonParams(4, metric=Metric("manhattan")), whole_graph)
@@ -132,6 +133,36 @@ def test_repeated_rows_and_other_units_change_nothing():
     np.testing.assert_array_equal(fit(np.tile(SHAPES, (2, 1)), 7).labels, np.tile(labels, 2))
     for unit in (1e-9, 3e12):
         np.testing.assert_array_equal(fit(SHAPES * unit, 7).labels, labels)
+
+
+@pytest.mark.parametrize("noise", [1e-9, 0.01])
+@pytest.mark.parametrize("copies", [2, 5, 1 + np.arange(3000) % 9, 1 + 9 * (np.arange(3000) % 30 == 0)])
+def test_near_copies_count_once(copies, noise):
+    rows = np.repeat(np.arange(3000), copies)
+    points = SHAPES[rows] + np.random.default_rng(0).normal(0, noise, (len(rows), 2))
+    truth, result = SHAPES_TRUTH[rows], fit(points, 7)
+    assert result.sizes.n_cells == pytest.approx(3000, rel=0.05)
+    assert adjusted_rand_score(truth[truth >= 0], result.labels[truth >= 0]) > 0.98
+
+
+@pytest.mark.parametrize(
+    ("points", "n_clusters"),
+    [
+        (np.random.default_rng(0).random((3000, 1)), 2),
+        (np.linspace(0, 1, 3000)[:, None], 2),
+        (np.vstack([SHAPES, blobs(200 + 9 * np.indices((5, 5)).reshape(2, -1).T, 10, 0.01)[0]]), 32),
+    ],
+    ids=["chance jumps on a line", "even steps", "tiny clusters that are asked for"],
+)
+def test_other_close_points_are_not_taken_for_copies(points, n_clusters):
+    assert fit(points, n_clusters).sizes.n_cells == len(points)
+
+
+def test_a_curve_as_dense_as_the_copies_stays_a_cluster():
+    copies = np.repeat(SHAPES[SHAPES_TRUTH >= 0], 4, axis=0)
+    copies += np.random.default_rng(0).normal(0, 0.01, copies.shape)
+    labels = fit(np.vstack([copies, np.linspace((200, 0), (200, 1), 500)]), 8).labels
+    assert set(labels[len(copies) :]) == {7} and labels[: len(copies)].max() == 6
 
 
 @pytest.mark.parametrize("options", [{}, {"merge": "ri-rc", "graph": "union"}])
@@ -186,6 +217,10 @@ def test_refusals(on_ranks):
         fit(np.array([[1.0, 1], [1, 1], [1, 1], [0, 0]]), metric=Metric("cosine"))
     with pytest.raises(InputError, match="fewer clusters or larger parts"):
         ChameleonParams(part_size=5).sizes(10**7)
+    with pytest.raises(InputError, match="at most 10,000 from over 131,072 points"):
+        ChameleonParams(10_001).sizes(131_073)
+    for n_points in (131_073, 149_999, 179_999, 10**9):
+        assert ChameleonParams(10_000).sizes(n_points).n_cells == types.MOST_CELLS
 
 
 @pytest.mark.parametrize(
