@@ -36,6 +36,7 @@ def _rehearse_hcm(team: Team, points: Points, _matrix: DistanceMatrix) -> None:
     # Equal centres leave clusters empty, which takes kernels of its own.
     for init in ("k-means++", np.zeros((_N_CLUSTERS, 2))):
         result = hcm(team, points, HcmParams(_N_CLUSTERS, init, max_iter=3), np.ones(len(points)))
+    hcm(team, points + 1e15, HcmParams(1, max_iter=1), np.ones(len(points)))  # Here a last bit counts.
     assign(team, points, result.centers)
 
 

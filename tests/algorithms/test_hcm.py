@@ -23,7 +23,8 @@ def mean_of(points, weights, objective):
     terms, mass = (points * weights[:, None]).T, math.fsum(weights)
     mean = np.array([math.fsum(column) for column in terms]) / mass
     for column in np.flatnonzero((mean * 2.0**-52) ** 2 * mass > 1e-9 * objective):
-        mean[column] = sum(map(Fraction, terms[column])) / sum(map(Fraction, weights))
+        moment = sum(Fraction(x) * Fraction(w) for x, w in zip(points[:, column], weights, strict=True))
+        mean[column] = moment / sum(map(Fraction, weights))
     return mean
 
 
@@ -186,6 +187,19 @@ def test_a_shared_fill_value_does_not_drown_the_other_columns(weighted):
     result = fit(points, 16, weights)
     assert set(result.centers[:, 0]) == {0, 1e30}
     assert result.objective == pytest.approx(2 * len(points), rel=0.05)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_weighted_rows_keep_the_value_that_they_share(on_ranks, init, seed):
+    points, weights = blobs(60, 3, 4, 30, seed), np.random.default_rng(seed).lognormal(0, 3, 60)
+    points[:, 0] = 1e30
+    result = fit(points, 20, weights, init=init, tol=0)
+    assert result.stop_reason == "converged"
+    assert set(result.centers[:, 0]) == {1e30}
+    assert_is_lloyd(points, points[:20], weights)
+    job = points[np.arange(60) % 7], weights, HcmParams(7, init=init)  # Its objective is 0.
+    assert set(on_ranks(3, fit_on_ranks, *job)) == {fit_on_ranks(None, *job)}
 
 
 def fit_on_ranks(comm, points, weights, params, cuts=(0, 0.3, 0.3, 1), n_threads=1):

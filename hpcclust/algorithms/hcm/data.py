@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hpcclust.algorithms.duplicates import first_appearances, first_equal
 from hpcclust.arrays import Array, Floats, Ints, Points, read_only
 from hpcclust.errors import InputError
 from hpcclust.kernels.hcm.coarse import RADIUS, Frame, round_points
@@ -12,6 +13,8 @@ from hpcclust.parallel.team import Team
 
 _ROWS_AT_ONCE = 1 << 14
 _LEAST_SIZE = 1e-140
+_WEIGHTED_PRECISION = 2.0**-58
+"""A few bits more than float64 has, for what a weight times a value loses to rounding."""
 
 
 class Data:
@@ -37,7 +40,7 @@ class Data:
                 f"the points reach only {self._largest:.3g}, so their squared distances underflow; "
                 "scale or standardise the columns"
             )
-        precision = np.finfo(np.float64 if self.is_weighted else points.dtype).eps
+        precision = _WEIGHTED_PRECISION if self.is_weighted else np.finfo(points.dtype).eps
         finest = min(smallest, 1.0) * min(lightest, self._heaviest) * float(precision) / 2
         self.units = limb_units(finest, max(self._largest, 1.0) * self._heaviest, self.n_global)
         """Limbs that hold any sum of weights, or of weights times values."""
@@ -68,11 +71,14 @@ class Data:
             rows = self.points[start : start + _ROWS_AT_ONCE]
             if len(self.weights):
                 rows = rows[self.weights[start : start + _ROWS_AT_ONCE] > 0]
-            if len(known := _distinct(np.concatenate([known, rows]))) >= limit:
+            rows = np.concatenate([known, rows])
+            known = rows[first_equal(self.team, rows)[1] == np.arange(len(rows))]
+            if len(known) >= limit:
                 break
         if self.team.any(len(known) >= limit):
             return None
-        count = len(_distinct(self.team.concatenate(known)))
+        numbers = self.team.sum_before(len(known)) + np.arange(len(known))
+        count = int(self.team.sum(np.count_nonzero(first_appearances(self.team, known) == numbers)))
         return count if count < limit else None
 
     def fetch(self, rows: Ints) -> Floats:
@@ -113,8 +119,3 @@ def frame_around(points: Points) -> Frame:
     return Frame(
         origin, points.dtype.type(min(RADIUS / radius, 1e30 if points.dtype == np.float32 else 1e100))
     )
-
-
-def _distinct(rows: Points) -> Points:
-    as_bytes = (rows + 0.0).view(np.dtype((np.void, rows.shape[1] * rows.itemsize)))
-    return np.unique(as_bytes).view(rows.dtype).reshape(-1, rows.shape[1])

@@ -40,11 +40,18 @@ def draw_rows(data: Data, importance: Floats, count: int, key: int) -> Draw:
         grade_rows(start, stop, read_only(importance), key, data.first_row, grades, counts)
         return counts
 
-    counts = data.team.sum(sum(data.team.threads.run(grade, len(grades), grain=1 << 17)))
-    lowest_grade = max(1, N_GRADES - 1 - int(np.searchsorted(np.cumsum(counts[::-1]), count)))
+    counts = sum(data.team.threads.run(grade, len(grades), grain=1 << 17), np.zeros(N_GRADES, np.int64))
+    # Few grades matter: none below the one down to which a single rank has enough rows.
+    floor, top = data.team.max([_lowest_needed(counts, count), grades.max(initial=1)])
+    lowest_grade = max(1, int(floor) + _lowest_needed(data.team.sum(counts[floor : top + 1]), count))
     rows = np.flatnonzero(grades >= lowest_grade)
     threshold = lowest_priority(lowest_grade)
     return Draw(rows, np.minimum(_at(importance, rows), threshold) / threshold)
+
+
+def _lowest_needed(counts: Ints, wanted: int) -> int:
+    """The last place from which the counts add up to `wanted`, or 0."""
+    return max(0, len(counts) - 1 - int(np.searchsorted(np.cumsum(counts[::-1]), wanted)))
 
 
 def gather_sample(data: Data, draws: list[Draw]) -> Sample:

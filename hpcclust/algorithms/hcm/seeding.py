@@ -36,9 +36,11 @@ def first_centers(data: Data, params: HcmParams, run_number: int) -> Floats:
         share = data.team.share(len(sample.points))
         mine = slice(share.start, share.stop)
         data = Data(data.team, sample.points[mine], sample.weights[mine] / sample.weights.max())
-    assignment = Assignment(data, len(cells))
+    assignment, objective = Assignment(data, len(cells)), 0.0
     for _ in range(2):
-        masses = move_to_means(data, assignment.move_to(cells).sums, cells)[0]
+        tally = assignment.move_to(cells)
+        objective = objective or tally.change
+        masses, _ = move_to_means(data, assignment.block, tally.sums, cells, objective)
     return _joined(cells, masses, count)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hpcclust.algorithms.hcm.data import Data
 from hpcclust.arrays import Floats, Ints
-from hpcclust.kernels.hcm.tally import Block
+from hpcclust.kernels.hcm.tally import Block, add_roundings
 from hpcclust.kernels.hcm.update import find_farthest, take_means
 from hpcclust.kernels.sums import SPAN, padded
 
@@ -14,24 +14,35 @@ _NEGLIGIBLE = 1e-9
 
 
 def update_centers(data: Data, block: Block, sums: Ints, centers: Floats, objective: float) -> float | None:
-    """Move `centers` in place. Collective if a cluster is empty.
+    """Move `centers` in place. Collective, though it seldom communicates.
 
     Returns the objective at the new centres with the old labels, if the sums can tell it.
     """
-    masses, fall, doubt = move_to_means(data, sums, centers, objective * _NEGLIGIBLE)
+    masses, objective_now = move_to_means(data, block, sums, centers, objective)
     if not masses.all():
         empty = np.flatnonzero(masses == 0)
         rows = _farthest_rows(data, block, centers)[: len(empty)]
         centers[empty[: len(rows)]] = data.fetch(rows)
-    return None if data.is_weighted and doubt > (objective - fall) * _NEGLIGIBLE else objective - fall
+    return objective_now
 
 
 def move_to_means(
-    data: Data, sums: Ints, centers: Floats, tolerance: float = 0.0
-) -> tuple[Floats, float, float]:
-    """Each cluster's weight, and what `take_means` returns. Not collective."""
+    data: Data, block: Block, sums: Ints, centers: Floats, objective: float
+) -> tuple[Floats, float | None]:
+    """Returns each cluster's weight, and the new objective if the sums can tell it. Collective."""
     masses, parts = np.empty(len(centers)), np.empty(len(data.units) * SPAN)
-    return masses, *take_means(sums, data.units, parts, tolerance, centers, masses)
+    tolerance = objective * _NEGLIGIBLE
+    fall, doubt = take_means(sums, data.units, parts, tolerance, centers, masses)
+    if not data.is_weighted:
+        return masses, objective - fall
+    if (last_bit_counts := (centers * 2.0**-52) ** 2 * masses[:, None] > tolerance).any():
+        # Rounded products leave the last bit of a mean open, even of a fill value that all rows share.
+        roundings, exact = np.zeros_like(sums), centers.copy()
+        add_roundings(block, roundings, data.units)
+        take_means(sums + data.team.sum(roundings), data.units, parts, tolerance, exact, masses)
+        np.copyto(centers, exact, where=last_bit_counts)
+        return masses, None
+    return masses, None if doubt > (objective - fall) * _NEGLIGIBLE else objective - fall
 
 
 def has_empty_cluster(data: Data, sums: Ints) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import convert, load, splat, where
-from hpcclust.kernels.shuffles import prefetch, total
+from hpcclust.kernels.shuffles import fused_multiply_add, prefetch, total
 from hpcclust.kernels.sums import SPAN, add_lanes, add_terms, load_span
 
 _PLACES = np.arange(SPAN)
@@ -65,6 +65,17 @@ def add_point(points: Points, row: int, weight: float, sums: Ints, units: Floats
         values = convert(load_span(points, row, column), np.float64)
         values = where(load(_PLACES, 0, SPAN) == points.shape[1] - column, 1.0, values)
         add_lanes(sums, label * n_limbs * width + column, width, values * weight, units)
+
+
+@kernel
+def add_roundings(block: Block, sums: Ints, units: Floats) -> None:
+    """Add what each weight times a value lost to rounding in `add_point`."""
+    _, n_limbs, width = sums.shape
+    for row in range(len(block.points)):
+        for column in range(0, block.points.shape[1], SPAN):
+            values, weight = convert(load_span(block.points, row, column), np.float64), block.weights[row]
+            lost = fused_multiply_add(values, weight, values * -weight)
+            add_lanes(sums, block.labels[row] * n_limbs * width + column, width, lost, units)
 
 
 @kernel
