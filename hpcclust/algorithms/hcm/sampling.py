@@ -10,7 +10,7 @@ import numpy as np
 
 from hpcclust.algorithms.hcm.data import Data
 from hpcclust.arrays import Floats, Ints, Points, read_only
-from hpcclust.kernels.hcm.seeds import N_GRADES, grade_rows, lowest_priority
+from hpcclust.kernels.hcm.priorities import N_GRADES, grade_rows, lowest_priority
 
 
 class Draw(NamedTuple):

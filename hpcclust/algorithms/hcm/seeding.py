@@ -8,7 +8,7 @@ from hpcclust.algorithms.hcm.sampling import Sample, draw_rows, gather_sample
 from hpcclust.algorithms.hcm.types import HcmParams
 from hpcclust.algorithms.hcm.update import move_to_means
 from hpcclust.arrays import Floats
-from hpcclust.kernels.hcm.seeds import BATCH, POOL, choose_greedily, fill_batches
+from hpcclust.kernels.hcm.greedy import POOL, choose_trials, draw_trials, measure_trials, start_greedy
 from hpcclust.kernels.hcm.ward import WIDTH, join_cells
 from hpcclust.kernels.sums import padded
 from hpcclust.parallel.team import Team
@@ -17,6 +17,7 @@ _ROWS_PER_CLUSTER = 16
 _FEWEST_ROWS = 4096
 _AMPLE_ROWS_PER_CELL = 64
 _LEAST_SHARE = 1e-100
+_BATCH_COLUMNS_PER_THREAD = 1 << 13
 
 
 def first_centers(data: Data, params: HcmParams, run_number: int) -> Floats:
@@ -59,12 +60,13 @@ def _spread_rows(team: Team, sample: Sample, count: int, random: np.random.Gener
     """Greedy k-means++. One rank decides, because processors of different kinds may round differently."""
     chosen = np.empty(count, np.int64)
     if team.rank == 0:
-        size, n_columns = sample.points.shape
-        batches = np.zeros((padded(size, BATCH) // BATCH, n_columns, BATCH), np.float32)
-        fill_batches(sample.points, frame_around(sample.points), batches)
-        shares = np.zeros(padded(size, BATCH), np.float32)
-        shares[:size] = sample.weights / sample.weights.max()
-        choose_greedily(batches, shares, 1 - random.random((count, POOL)), chosen)
+        greedy, n_chosen = start_greedy(sample.points, sample.weights, frame_around(sample.points)), 0
+        grain = _BATCH_COLUMNS_PER_THREAD // sample.points.shape[1] + 1
+        for uniforms in 1 - random.random((count, POOL)):
+            n_trials = draw_trials(greedy, uniforms, n_chosen)
+            team.threads.run(measure_trials, len(greedy.batches), greedy, n_trials, grain=grain)
+            if (n_chosen := choose_trials(greedy, n_trials, chosen, n_chosen)) == count:
+                break
     return sample.points[team.broadcast(chosen)].astype(np.float64)
 
 
