@@ -9,7 +9,7 @@ import numpy as np
 from hpcclust.algorithms.checks import float_type
 from hpcclust.arrays import Floats, Ints, read_only
 from hpcclust.errors import InputError
-from hpcclust.kernels.triangle import Block, list_nearest
+from hpcclust.kernels.triangle import Block, list_nearest, make_row_lists
 from hpcclust.parallel.exchange import Exchange
 from hpcclust.parallel.team import Team
 
@@ -122,10 +122,9 @@ def _bad_shape(shape: tuple[int, ...]) -> InputError:
 
 def matrix_neighbors(team: Team, matrix: DistanceMatrix, k: int) -> tuple[Floats, Ints]:
     """The distances and rows of the k nearest other rows of each of this rank's rows. Collective."""
-    distances, rows = empty_lists(matrix, k)
-    limits = np.full(matrix.n, np.inf)
-    matrix.scan(team, lambda block: list_nearest(block, distances, rows, limits))
-    return combine_lists(team, matrix, distances, rows)
+    lists, limits = make_row_lists(matrix.n, k), np.full(matrix.n, np.inf)
+    matrix.scan(team, lambda block: list_nearest(block, k, lists, limits))
+    return combine_lists(team, matrix, lists.distances[:, :k], lists.points[:, :k])
 
 
 def empty_lists(matrix: DistanceMatrix, k: int) -> tuple[Floats, Ints]:

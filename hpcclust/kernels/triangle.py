@@ -8,6 +8,7 @@ from hpcclust.arrays import Bools, Floats, Ints
 from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import minimum
+from hpcclust.kernels.spatial.nearest import Lists, _insert, make_lists
 from hpcclust.kernels.union_find import unite
 
 
@@ -36,17 +37,6 @@ def weigh_neighbors(block: Block, eps: float, weights: Ints, needed: int, totals
                 totals[other] = minimum(totals[other] + weights[row], needed)
 
 
-@inline
-def _offer(distances: Floats, rows: Ints, owner: int, value: float, row: int) -> None:
-    """Insert a row in its owner's list. Rows come in ascending order, so the first wins a tie."""
-    index = distances.shape[1] - 1
-    if value < distances[owner, index]:
-        while index and value < distances[owner, index - 1]:
-            distances[owner, index], rows[owner, index] = distances[owner, index - 1], rows[owner, index - 1]
-            index -= 1
-        distances[owner, index], rows[owner, index] = value, row
-
-
 @kernel
 def link_rows(block: Block, eps: float, core: Bools, parents: Ints, distances: Floats, rows: Ints) -> None:
     """Unite core rows within eps, and list for each other row the nearest core row within eps."""
@@ -60,17 +50,24 @@ def link_rows(block: Block, eps: float, core: Bools, parents: Ints, distances: F
                         unite(parents, row, other)
                 elif core[row] or core[other]:
                     border, nearest = (other, row) if core[row] else (row, other)
-                    _offer(distances, rows, border, np.float64(later[offset]), nearest)
+                    if later[offset] < distances[border, 0]:  # Rows come in order, so the lowest wins a tie.
+                        distances[border, 0], rows[border, 0] = later[offset], nearest
+
+
+def make_row_lists(n_rows: int, k: int) -> Lists:
+    shape = n_rows, make_lists(k).distances.shape[1]
+    return Lists(np.full(shape, np.inf), np.full(shape, -1), *np.zeros((2, n_rows), np.int64))
 
 
 @kernel
-def list_nearest(block: Block, distances: Floats, rows: Ints, limits: Floats) -> None:
-    """Offer each pair to the lists of both its rows. `limits` is the lists' last column, kept close."""
+def list_nearest(block: Block, k: int, lists: Lists, limits: Floats) -> None:
+    """Offer each pair to the lists of both its rows. `limits` is the lists' k-th column, kept close."""
     for index in range(len(block.starts)):
         row, later = _later(block, index, len(limits))
         for offset in range(len(later)):
             other, value = unsigned(row + 1 + offset), np.float64(later[offset])
             if value < limits[other] or value < limits[unsigned(row)]:
                 for owner, offered in ((row, signed(other)), (signed(other), row)):
-                    _offer(distances, rows, owner, value, offered)
-                    limits[owner] = distances[owner, -1]
+                    if value < limits[owner]:
+                        _insert(lists, owner, value, offered)
+                        limits[owner] = lists.distances[owner, k - 1]
