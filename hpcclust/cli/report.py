@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--latency", type=positive_number, default=10, metavar="US",
         help="for the projection: microseconds a message (default: 10)")  # fmt: skip
     add("--bandwidth", type=positive_number, default=5, metavar="GBIT",
-        help="for the projection: Gbit/s of one rank's share of its node's link (default: 5)")  # fmt: skip
+        help="for the projection: Gbit/s of payload that a rank gets each way (default: 5)")  # fmt: skip
 
 
 def run(team: "Team", args: Namespace) -> None:

@@ -12,7 +12,6 @@ from hpcclust.errors import InputError
 
 if TYPE_CHECKING:
     from hpcclust.parallel.team import Team
-    from hpcclust.scaling.study import Case
 
 EXAMPLE = """\
 hpcclust sweep experiments/hcm.toml -o timings.h5
@@ -40,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(team: "Team", args: Namespace) -> int:
     from hpcclust.io.output import Output
     from hpcclust.scaling.starter import Starter, available_cores, default_launcher
-    from hpcclust.scaling.study import load_study
+    from hpcclust.scaling.study import cut_to_file, load_study
     from hpcclust.scaling.sweep import Sweep
     from hpcclust.scaling.timings import label_conflicts
 
@@ -63,7 +62,7 @@ def run(team: "Team", args: Namespace) -> int:
     output = Output(args.output, overwrite=True, inputs=filter(None, [args.study, args.input]))
     sweep = Sweep(study, starter, output, args.overwrite, say)
     if args.input:
-        cases = _cut_to_file(cases, sweep.use_file(args.input))
+        cases = cut_to_file(cases, sweep.use_file(args.input))
     cases = [case for case in cases if args.only in (None, str(case.layout))]
     if not cases:
         limit = f"the layout {args.only}" if args.only else f"at most {cores} cores"
@@ -82,9 +81,3 @@ def run(team: "Team", args: Namespace) -> int:
     else:
         say(f"{args.output} already holds every run; --overwrite measures them again.")
     return 1 if problems else 0
-
-
-def _cut_to_file(cases: list["Case"], n_rows: int) -> list["Case"]:
-    """The sizes that the file has rows for, and the whole file."""
-    whole = {case.layout: case._replace(points=n_rows, weak=False) for case in cases if case.strong}
-    return [*(case for case in cases if case.points < n_rows), *whole.values()]

@@ -1,6 +1,5 @@
 """What `doctor` looks at: MPI, its launchers, the cores and the kernel cache."""
 
-import json
 import os
 import socket
 import sys
@@ -114,11 +113,10 @@ def _try_launchers(checkup: Checkup, library: str) -> None:
 def _trial(mpiexec: str) -> str:
     """Why a job of two ranks fails, or nothing."""
     try:
-        lines = Starter([mpiexec]).run(Layout(2, 1), ["doctor", "--json", "--no-trial"], _TRIAL_SECONDS)
+        Starter([mpiexec]).describe(Layout(2, 1), _TRIAL_SECONDS)
     except JobFailed as failure:
         return str(failure)
-    sizes = [json.loads(line)["ranks"] for line in lines.splitlines() if line.startswith("{")]
-    return "" if sizes == [2] else "its processes do not form one job"
+    return ""
 
 
 def _check_cores(checkup: Checkup, nodes: list[Node]) -> None:

@@ -2,7 +2,8 @@
 
     seconds = work(points held) + (latency * messages + bytes / bandwidth) / 2
 
-Each count is that of the busiest rank. It is halved because it covers both directions of a duplex link.
+Each count is that of each phase's busiest rank. It is halved because it covers both directions of a duplex
+link. The bandwidth is that of payload sent both ways at once, which is below a link's nominal rate.
 """
 
 from collections.abc import Callable, Sequence
@@ -70,7 +71,7 @@ class Growth(dict[str, float]):
 def fit_growth(measures: Sequence[Measure], cost: str) -> Growth:
     """The few terms that fit best. With all of them at once, noise would choose how the count grows."""
     ranks, points = np.array([(measure.run.ranks, measure.run.points) for measure in measures], float).T
-    counts = np.array([measure.per_rank(cost).max() for measure in measures])
+    counts = np.array([measure.busiest(cost) for measure in measures])
     fits = []
     for n_terms in range(1, min(_MOST_TERMS, len(measures) - 1) + 1):
         for terms in combinations(_CANDIDATES[cost], n_terms):
@@ -122,7 +123,7 @@ def fit_model(series: Series, network: Network) -> Model | None:
     rank_counts = {measure.run.ranks for measure in counted}
     if not timed or len(rank_counts) < _FEWEST_RANK_COUNTS:
         return None
-    held = np.array([measure.per_rank("points").max() for measure in timed])
+    held = np.array([measure.busiest("points") for measure in timed])
     # Ranks meet after each phase, so each takes as long as its slowest rank works.
     work = np.array([(m.by_phase("seconds") - m.by_phase("waiting")).max(axis=1).sum() for m in timed])
     (fixed, per_point), _ = _fit([np.full(len(held), float(np.ptp(held) > 0)), held], work)
@@ -150,5 +151,5 @@ def check_model(series: Series, model: Model) -> list[Check]:
         growth = fit_growth(fewer, cost)
         for measure in series.counted()[len(fewer) :]:
             case = measure.run.ranks, measure.run.points
-            checks.append(Check(cost, *case, measure.per_rank(cost).max(), float(growth.at(*case))))
+            checks.append(Check(cost, *case, measure.busiest(cost), float(growth.at(*case))))
     return checks

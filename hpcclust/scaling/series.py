@@ -16,6 +16,8 @@ Axis = Literal["ranks", "threads"]
 
 AXES: tuple[Axis, ...] = ("ranks", "threads")
 _OUTSIDE_CLUSTERING = ("startup", "read", "write", "total")
+_LEVELS = ("points", "peak_memory")
+"""The costs that do not add up over phases."""
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -56,8 +58,13 @@ class Measure:
 
     def per_rank(self, cost: str) -> Floats:
         """The same over all those phases."""
-        combine = np.max if cost in ("points", "peak_memory") else np.sum
+        combine = np.max if cost in _LEVELS else np.sum
         return combine(self.by_phase(cost), axis=0, initial=0)
+
+    def busiest(self, cost: str) -> float:
+        """The same for each phase's busiest rank, for which the others wait."""
+        peaks = self.by_phase(cost).max(axis=1)
+        return float(peaks.max(initial=0) if cost in _LEVELS else peaks.sum())
 
 
 class Curve(NamedTuple):

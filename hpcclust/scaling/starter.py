@@ -1,5 +1,6 @@
 """Starting hpcclust's own commands as new jobs, through mpiexec or srun."""
 
+import json
 import math
 import os
 import re
@@ -9,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hpcclust.errors import InputError
 from hpcclust.parallel.cores import allowed_cores, cpu_quota
@@ -57,6 +58,14 @@ class Starter:
         if job.returncode:
             raise JobFailed(f"exit status {job.returncode}: {complaints.strip()[-2000:]}")
         return output
+
+    def describe(self, layout: Layout, timeout: float) -> dict[str, Any]:
+        """The facts of `doctor`, from the ranks: only they know the cores that the launcher gave them."""
+        lines = self.run(layout, ["doctor", "--json", "--no-trial"], timeout).splitlines()
+        answers = [json.loads(line) for line in lines if line.startswith("{")]
+        if [facts["ranks"] for facts in answers] != [layout.ranks]:
+            raise JobFailed(f"the launcher's processes do not form one job of {layout.ranks} ranks")
+        return answers[0]
 
     def _launch(self, layout: Layout) -> list[str]:
         if not self.launcher:

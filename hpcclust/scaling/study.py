@@ -58,6 +58,14 @@ class Study:
     profile: Profile
 
 
+def cut_to_file(cases: list[Case], n_rows: int) -> list[Case]:
+    """The sizes that a file has rows for, and the whole file on the layouts of strong scaling."""
+    kept = {(case.points, case.layout): case for case in cases if case.points <= n_rows}
+    for layout in (case.layout for case in cases if case.strong):
+        kept[n_rows, layout] = kept.get((n_rows, layout), Case(n_rows, layout))._replace(strong=True)
+    return sorted(kept.values())
+
+
 def load_study(path: Path, profile: str) -> Study:
     try:
         return _parse(path.stem, tomllib.loads(path.read_text(encoding="utf-8-sig")), profile)

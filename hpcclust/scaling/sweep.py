@@ -1,7 +1,6 @@
 """Running the cases of a study, and storing each run as it ends."""
 
 import hashlib
-import json
 import re
 import shlex
 import tempfile
@@ -24,6 +23,7 @@ from hpcclust.scaling.timings import COST, Run, read_timings, write_timings
 
 _WARM_UP = -1
 _LABELS_AT_ONCE = 1 << 22
+_MACHINE_FACTS = ("host", "processor", "nodes", "cores", "oversubscribed", "mpi", "versions")
 
 
 class Sweep:
@@ -102,8 +102,8 @@ class Sweep:
         command, *options = self._study.command
         try:
             if layout not in self._machines:
-                self._machines[layout] = self._describe_machine(layout)
-            vars(run).update(self._machines[layout])
+                self._machines[layout] = self._starter.describe(layout, self._study.profile.timeout_seconds)
+            vars(run).update({name: self._machines[layout][name] for name in _MACHINE_FACTS})
             self._start(
                 layout, [command, folder / "points.h5", *options, "-o", result, "--overwrite", "--quiet"]
             )
@@ -112,19 +112,6 @@ class Sweep:
         with h5py.File(result, locking=False) as file:
             run.labels_sha256, run.costs = _hash_labels(file["labels"]), _read_costs(file)
         return ""
-
-    def _describe_machine(self, layout: Layout) -> dict[str, Any]:
-        """Ask the ranks themselves: only they know the cores that the launcher gave them."""
-        lines = self._start(layout, ["doctor", "--json", "--no-trial"]).splitlines()
-        facts = json.loads(next(line for line in lines if line.startswith("{")))
-        if facts["ranks"] != layout.ranks:
-            raise JobFailed(
-                f"the launcher started a job of {facts['ranks']} ranks in place of {layout.ranks}"
-            )
-        return {
-            key: facts[key]
-            for key in ("host", "processor", "nodes", "cores", "oversubscribed", "mpi", "versions")
-        }
 
     def _start(self, layout: Layout, arguments: list[str | Path]) -> str:
         return self._starter.run(layout, arguments, self._study.profile.timeout_seconds)

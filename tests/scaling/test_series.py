@@ -58,3 +58,10 @@ def test_the_model_recovers_known_costs():
     assert {(check.quantity, check.ranks) for check in checks} >= {("seconds", 2), ("bytes", 32)}
     assert [check.modelled for check in checks] == pytest.approx([check.measured for check in checks])
     assert fit_model(collect_series(runs[:4])[0], model.network) is None
+
+
+def test_each_phase_waits_for_its_own_busiest_rank():
+    run = make_run(1000, 2, 1, work={"bytes": [70, 10], "points": [400, 600]})
+    run.costs["more"] = run.costs["work"][::-1]
+    (measure,) = collect_series([run])[0].measures
+    assert (measure.busiest("bytes"), measure.busiest("points")) == (140, 600)

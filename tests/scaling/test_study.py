@@ -4,7 +4,7 @@ import pytest
 
 from hpcclust.errors import InputError
 from hpcclust.scaling.starter import Layout, available_cores
-from hpcclust.scaling.study import Case, Profile, load_study
+from hpcclust.scaling.study import Case, Profile, cut_to_file, load_study
 from tests.ranks import ROOT
 
 GOOD = 'command = ["hcm", "-k", 3]\ngenerate = ["blobs"]\n[profiles.workstation]\n'
@@ -58,3 +58,9 @@ def test_a_mistake_is_named(tmp_path, text, message):
 def test_cores_of_a_slurm_job(monkeypatch):
     monkeypatch.setenv("SLURM_JOB_CPUS_PER_NODE", "32(x2),16")
     assert available_cores() == 80
+
+
+def test_a_file_keeps_the_sizes_that_it_has_rows_for_and_adds_its_own():
+    profile = Profile(ranks=(1,), points=(10, 1000), counted_ranks=(2, 4, 8), counted_points_per_rank=(25,))
+    cases = [(case.points, case.layout.ranks, case.strong) for case in cut_to_file(profile.cases(1), 100)]
+    assert cases == [(10, 1, True), (50, 2, False), (100, 1, True), (100, 4, False)]

@@ -41,8 +41,8 @@ def test_a_job_that_hangs_is_ended(tmp_path):
         Starter([str(launcher)]).run(Layout(2, 1), ["doctor"], timeout=0.1)
 
 
-class Pretender:
-    """Stands for a Starter. `labels(ranks)` gives a run's labels, or raises."""
+class Pretender(Starter):
+    """Starts nothing. `labels(ranks)` gives a run's labels, or raises."""
 
     def __init__(self, labels):
         self.labels, self.started, self.points = labels, [], None
