@@ -113,7 +113,9 @@ def _by_centers(team: "Team", model: "Result", new: "Prepared") -> "Outcome":
     from hpcclust.cli.stored import stored_centers
     from hpcclust.io.result import Outcome
 
-    labels, objective = assign(team, new.data, stored_centers(model))
+    found = assign(team, new.data, stored_centers(model))
+    with team.phase("assign"):
+        labels, objective = found.labels, found.objective()
     arrays: dict[str, Any] = {
         name: model.read(name) for name in ("centers", "scaling/centers") if name in model.datasets
     }

@@ -1,6 +1,8 @@
 """HCM as a scikit-learn estimator."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hpcclust.algorithms.hcm import HcmParams, assign, hcm
+from hpcclust.algorithms.hcm import Assignment, HcmParams, assign, hcm
 from hpcclust.arrays import Floats, Ints
 from hpcclust.estimators.base import Clusterer, draw_seed
 from hpcclust.estimators.call import Arguments, agree, open_team
@@ -123,13 +125,15 @@ class HCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
 
     def predict(self, X: Any, *, comm: Any = None) -> Ints:
         """The nearest centre of each row, the lowest on a tie. Collective only with `comm`."""
-        return self._assign(X, None, comm)[0]
+        with self._assigned(X, None, comm) as assignment:
+            return assignment.labels
 
     def score(
         self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, *, comm: Any = None
     ) -> float:
         """Minus the objective of X. With `comm` it is collective, and covers all ranks' rows."""
-        return -self._assign(X, sample_weight, comm)[1]
+        with self._assigned(X, sample_weight, comm) as assignment:
+            return -assignment.objective()
 
     def transform(self, X: Any) -> Floats:
         """The distance from each row to each centre, in X's own precision."""
@@ -150,7 +154,8 @@ class HCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
             np.sqrt(np.abs(squared, out=squared), out=distances[start : start + step])
         return distances
 
-    def _assign(self, X: Any, sample_weight: ArrayLike | None, comm: Any) -> tuple[Ints, float]:
+    @contextmanager
+    def _assigned(self, X: Any, sample_weight: ArrayLike | None, comm: Any) -> Iterator[Assignment]:
         check_is_fitted(self, "cluster_centers_")
 
         def prepare() -> Arguments[None]:
@@ -159,7 +164,7 @@ class HCM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
 
         with open_team(comm, self.n_jobs) as team:
             points, weights, _ = agree(team, prepare, lambda: {"the centres": self.cluster_centers_})
-            return assign(team, points, self.cluster_centers_, weights)
+            yield assign(team, points, self.cluster_centers_, weights)
 
     def _params(self, points: Floats) -> HcmParams:
         init = self.init

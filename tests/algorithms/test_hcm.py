@@ -139,10 +139,10 @@ def test_points_next_to_a_boundary_get_the_nearer_centre(n_columns, gap):
     along = random.normal(size=(4000, n_columns)) * 0.1
     along -= np.outer(along @ normal / (normal @ normal) + random.normal(size=4000) * gap, normal)
     points = centers[:2].mean(axis=0) + along
-    labels, objective = assign(Team(n_threads=1), points, centers)
+    found = assign(Team(n_threads=1), points, centers)
     distances = squared_distances(points, centers)
-    np.testing.assert_array_equal(labels, distances.argmin(axis=1))
-    assert objective == pytest.approx(math.fsum(distances.min(axis=1)), rel=1e-15)
+    np.testing.assert_array_equal(found.labels, distances.argmin(axis=1))
+    assert found.objective() == pytest.approx(math.fsum(distances.min(axis=1)), rel=1e-15)
 
 
 def test_sums_and_counts_do_not_stall_in_float32():

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from typing import NamedTuple
 
 from hpcclust.algorithms.metrics import Metric
+from hpcclust.algorithms.parameters import require_not_negative, require_whole
 from hpcclust.arrays import Floats, Ints
 from hpcclust.errors import InputError
 
@@ -48,15 +48,12 @@ class ChameleonParams:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, least in (("n_clusters", 1), ("n_neighbors", 1), ("part_size", 1), ("seed", 0)):
-            value = getattr(self, name)
-            if (value is not None or name == "seed") and not (
-                isinstance(value, Integral) and int(value) >= least
-            ):
-                raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+        for name in ("n_clusters", "n_neighbors", "part_size"):
+            if getattr(self, name) is not None:
+                require_whole(name, getattr(self, name), 1)
+        require_whole("seed", self.seed, 0)
         for name in ("alpha", "min_ri", "min_rc"):
-            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) < math.inf:
-                raise InputError(f"{name} must be a finite number of at least 0, not {value!r}")
+            require_not_negative(name, getattr(self, name))
         for name, choices in (("graph", ("mutual", "union")), ("merge", ("sums", "ri-rc", "thresholds"))):
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")

@@ -75,11 +75,10 @@ def _reason_to_stop(data: Data, params: HcmParams, history: list[float], tally: 
     return "max_iter" if len(history) > params.max_iter else ""
 
 
-def assign(team: Team, points: Points, centers: Floats, weights: Floats | None = None) -> tuple[Ints, float]:
-    """The nearest centre of each point, and the objective over all ranks. Collective."""
+def assign(team: Team, points: Points, centers: Floats, weights: Floats | None = None) -> Assignment:
+    """The nearest centre of each point, as `labels`, with their `objective()` on request. Collective."""
     with team.phase("assign"):
         team.meter.hold(len(points))
         data = Data(team, points, weights)
         data.check_centers(centers)
-        assignment = Assignment.of(data, np.array(centers, np.float64, order="C"))
-        return assignment.labels, assignment.objective()
+        return Assignment.of(data, np.array(centers, np.float64, order="C"))

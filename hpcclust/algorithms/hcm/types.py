@@ -1,12 +1,11 @@
 """What goes into HCM and what comes out."""
 
-import math
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from typing import Protocol
 
 import numpy as np
 
+from hpcclust.algorithms.parameters import require_not_negative, require_whole
 from hpcclust.arrays import Floats, Ints
 from hpcclust.errors import InputError
 
@@ -28,12 +27,10 @@ class HcmParams:
 
     def __post_init__(self) -> None:
         for name, least in (("n_clusters", 1), ("n_init", 1), ("max_iter", 0), ("seed", 0)):
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
-                raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-        target = 0 if self.target_objective is None else self.target_objective
-        for name, value in (("tol", self.tol), ("target_objective", target)):
-            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-                raise InputError(f"{name} must be a finite number of at least 0, not {value!r}")
+            require_whole(name, getattr(self, name), least)
+        require_not_negative("tol", self.tol)
+        if self.target_objective is not None:
+            require_not_negative("target_objective", self.target_objective)
         if not isinstance(self.init, str):
             object.__setattr__(self, "init", self._checked_centers())
         elif self.init not in SEEDINGS:
