@@ -9,32 +9,48 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from hpcclust.algorithms.checks import float_type
 from hpcclust.arrays import Array, Bools, Floats
 from hpcclust.io.packing import Packing, with_gaps
-from hpcclust.io.table import Column, Table, make_column, row_name
+from hpcclust.io.table import Column, Table, copy_columns, make_column, row_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_BATCH_BYTES = 2**20
+_BATCH_BYTES = 2**22
 _STRETCH_VALUES = 2**21
+
+
+class Strip(NamedTuple):
+    """Values of one type that lie side by side in each row: a whole array, or fields of its records."""
+
+    field: str | None
+    """The first of the fields."""
+    dtype: np.dtype[Any]
+    width: int
+
+    def of(self, stored: Array) -> Array:
+        """As a view of shape (rows, width)."""
+        if self.field is None or self.dtype.hasobject:
+            return (stored if self.field is None else stored[self.field]).reshape(len(stored), self.width)
+        first = stored[self.field]
+        return as_strided(first, (len(first), self.width), (first.strides[0], first.itemsize))
 
 
 class Place(NamedTuple):
     """Where a column is stored."""
 
     array: str
-    field: str | None
+    strip: Strip
     position: int
-    """Among the values that the array, or the field, has in each row."""
 
 
 class _Run(NamedTuple):
-    """Picked columns that are neighbours in an array too, and so are copied together."""
+    """Picked columns that are neighbours in a strip too, and so are copied together."""
 
-    field: str | None
+    strip: Strip
     positions: slice
     targets: slice
 
@@ -48,65 +64,81 @@ class ArrayTable(Table):
         """A stored array, which has `shape` and `dtype` and gives its rows by slicing."""
 
     @abstractmethod
-    def read_into(self, array: Any, start: int, out: Floats) -> None:
-        """Copy whole rows that need no conversion."""
+    def read_into(self, array: Any, start: int, out: Array) -> None:
+        """Copy rows to an array of the same type."""
 
     def packing(self, name: str) -> Packing:
         return Packing()
 
-    def numbers(self, rows: range, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
-        out = np.empty((len(rows), len(picks)), dtype)
-        for name, runs in self._runs(picks).items():
+    def fill(self, rows: range, picks: Sequence[int], out: Floats) -> Iterator[Floats]:
+        by_array = self._runs(picks)
+        for number, (name, runs) in enumerate(by_array.items(), 1):
             packing = self.packing(name)
             with self.open(name) as array:
-                is_whole = array.shape[1:] == out.shape[1:] and runs[0].positions == slice(0, len(picks))
-                if is_whole and array.dtype == dtype and not packing.changes_values:
-                    self.read_into(array, rows.start, out)
-                    continue
+                as_stored = None if packing.changes_values else _as_stored_rows(out, array, runs[0])
                 for batch in batches(array, rows):
-                    stored, part = array[batch], out[batch.start - rows.start : batch.stop - rows.start]
-                    for field, positions, targets in runs:
-                        values, absent = packing.unpack(_values(stored, field)[:, positions])
-                        present = values if absent is None else np.where(absent, 0, values)
-                        self.check_exact(present, batch.start, picks[targets])
-                        with np.errstate(over="ignore", invalid="ignore"):
-                            part[:, targets] = with_gaps(values, absent)
-        yield out
+                    part = slice(batch.start - rows.start, batch.stop - rows.start)
+                    if as_stored is None:
+                        self._convert(array[batch], batch.start, packing, runs, picks, out[part])
+                    else:
+                        self.read_into(array, batch.start, as_stored[part])
+                    if number == len(by_array):
+                        yield out[part]
 
-    def stream(self, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
-        for rows in self._stretches():
-            yield from self.numbers(rows, picks, dtype)
+    def numbers(self, rows: range, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
+        for stretch in self._stretches(rows):
+            yield from self.fill(stretch, picks, np.empty((len(stretch), len(picks)), dtype))
 
     def cells(self, picks: Sequence[int]) -> Iterator[list["pa.Array"]]:
-        for rows in self._stretches():
+        for rows in self._stretches(range(self.n_rows)):
             found: list[Any] = [None] * len(picks)
             for name, runs in self._runs(picks).items():
                 with self.open(name) as array:
                     stored = array[rows.start : rows.stop]
-                for field, positions, targets in runs:
-                    columns = _values(stored, field)[:, positions].T
+                for strip, positions, targets in runs:
+                    columns = strip.of(stored)[:, positions].T
                     found[targets] = [_to_arrow(*self.packing(name).unpack(column)) for column in columns]
             yield found
 
-    def locate(self, row: int, pick: int) -> tuple[str, str]:
-        name, field, position = self.places[pick]
-        with self.open(name) as array:
-            return row_name(row), as_text(_values(array[row : row + 1], field)[0, position])[:60]
+    def stores_apart(self, pick: int, others: Sequence[int]) -> bool:
+        return all(self.places[other].array != self.places[pick].array for other in others)
 
-    def _stretches(self) -> Iterator[range]:
+    def locate(self, row: int, pick: int) -> tuple[str, str]:
+        name, strip, position = self.places[pick]
+        with self.open(name) as array:
+            return row_name(row), as_text(strip.of(array[row : row + 1])[0, position])[:60]
+
+    def _convert(
+        self,
+        stored: Array,
+        first_row: int,
+        packing: Packing,
+        runs: list[_Run],
+        picks: Sequence[int],
+        out: Floats,
+    ) -> None:
+        for strip, positions, targets in runs:
+            values, absent = packing.unpack(strip.of(stored)[:, positions])
+            present = values if absent is None else np.where(absent, 0, values)
+            self.check_exact(present, first_row, picks[targets])
+            with np.errstate(over="ignore", invalid="ignore"):
+                copy_columns(with_gaps(values, absent), out[:, targets])
+
+    def _stretches(self, rows: range) -> Iterator[range]:
         step = max(1, _STRETCH_VALUES // len(self.columns))
-        return (range(start, min(start + step, self.n_rows)) for start in range(0, self.n_rows, step))
+        return (rows[start : start + step] for start in range(0, len(rows), step))
 
     def _runs(self, picks: Sequence[int]) -> dict[str, list[_Run]]:
+        def run_of(target: int) -> tuple[str, Strip, int]:
+            name, strip, position = self.places[picks[target]]
+            return name, strip, position - target
+
         runs: dict[str, list[_Run]] = {}
-        places = enumerate(self.places[pick] for pick in picks)
-        for (name, field, shift), run in groupby(
-            places, lambda item: (*item[1][:2], item[1].position - item[0])
-        ):
-            targets = [target for target, _ in run]
+        for (name, strip, shift), run in groupby(range(len(picks)), run_of):
+            targets = list(run)
             first, stop = targets[0], targets[-1] + 1
             runs.setdefault(name, []).append(
-                _Run(field, slice(first + shift, stop + shift), slice(first, stop))
+                _Run(strip, slice(first + shift, stop + shift), slice(first, stop))
             )
         return runs
 
@@ -114,16 +146,29 @@ class ArrayTable(Table):
 def describe_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> list[tuple[Column, Place]]:
     """The columns of a 1-D or 2-D array, or of a 1-D array of records."""
     if dtype.names is None:
-        titles = [name.rpartition("/")[2] or "0"] if len(shape) == 1 else map(str, range(shape[1]))
-        return [(_column(title, dtype), Place(name, None, index)) for index, title in enumerate(titles)]
-    return [
-        (
-            _column(f"{field}_{index}" if dtype[field].shape else field, dtype[field].base),
-            Place(name, field, index),
-        )
-        for field in dtype.names
-        for index in range(math.prod(dtype[field].shape))
-    ]
+        titles = [name.rpartition("/")[2] or "0"] if len(shape) == 1 else list(map(str, range(shape[1])))
+        strip = Strip(None, dtype, len(titles))
+        return [(_column(title, dtype), Place(name, strip, index)) for index, title in enumerate(titles)]
+    columns: list[Column] = []
+    for field in dtype.names:
+        column = _column(field, dtype[field].base)
+        columns += column.elements(math.prod(dtype[field].shape)) if dtype[field].shape else [column]
+    places = [Place(name, strip, index) for strip in _strips(dtype) for index in range(strip.width)]
+    return list(zip(columns, places, strict=True))
+
+
+def _strips(records: np.dtype[Any]) -> list[Strip]:
+    strips: list[Strip] = []
+    end = None
+    for field in records.names or ():
+        kind, offset = (records.fields or {})[field][:2]
+        strip = Strip(field, kind.base, math.prod(kind.shape))
+        if offset == end and strip.dtype == strips[-1].dtype and strip.dtype.kind in "biuf":
+            strips[-1] = strips[-1]._replace(width=strips[-1].width + strip.width)
+        else:
+            strips.append(strip)
+        end = offset + kind.itemsize
+    return strips
 
 
 def count_columns(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
@@ -145,9 +190,12 @@ def batches(array: Any, rows: range) -> Iterator[slice]:
         yield slice(max(start, rows.start), min(start + step, rows.stop))
 
 
-def _values(stored: Array, field: str | None) -> Array:
-    values = np.asarray(stored if field is None else stored[field])
-    return values.reshape(len(values), math.prod(values.shape[1:]))
+def _as_stored_rows(out: Floats, array: Any, run: _Run) -> Array | None:
+    """A view of `out` in the array's own type, if the array's rows are those of `out` byte for byte."""
+    width, row_bytes = out.shape[1], array.dtype.itemsize * math.prod(array.shape[1:])
+    if run.strip.dtype == out.dtype and run.targets == slice(0, width) and row_bytes == width * out.itemsize:
+        return out.view(array.dtype).reshape(len(out), *array.shape[1:])
+    return None
 
 
 def _to_arrow(values: Array, absent: Bools | None) -> "pa.Array":

@@ -11,10 +11,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from hpcclust.arrays import Array, Floats
+from hpcclust.arrays import Array
 from hpcclust.errors import InputError
-from hpcclust.io.array_table import ArrayTable, batches, count_columns, describe_array
-from hpcclust.io.table import check_shape, reading
+from hpcclust.io.array_table import ArrayTable, count_columns, describe_array
+from hpcclust.io.table import check_shape, copy_columns, reading
 
 
 class StoredArray(NamedTuple):
@@ -46,14 +46,13 @@ class BinaryTable(ArrayTable):
     def open(self, name: str) -> Iterator[MappedArray]:
         yield MappedArray(self.stored)
 
-    def read_into(self, array: Any, start: int, out: Floats) -> None:
+    def read_into(self, array: Any, start: int, out: Array) -> None:
         if self.stored.order == "F":
-            for tile in batches(array, range(len(out))):
-                out[tile] = array[start + tile.start : start + tile.stop]
+            copy_columns(array[start : start + len(out)], out)
             return
         with reading(self.path), self.path.open("rb") as file:
-            file.seek(self.stored.offset + start * out.itemsize * out.shape[1])
-            if file.readinto(out.data) != out.nbytes:
+            file.seek(self.stored.offset + start * out[:1].nbytes)
+            if file.readinto(out.view(np.uint8).data) != out.nbytes:
                 raise InputError(f"{self.path} was cut short while it was being read")
 
 

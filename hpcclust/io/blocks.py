@@ -1,13 +1,14 @@
 """Reading tables so that each rank ends with its even share of the rows, in input order."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, count
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpcclust.algorithms.checks import tiles
 from hpcclust.arrays import Floats, Ints
 from hpcclust.io.columns import Selection
 from hpcclust.io.table import NotSplittable
@@ -22,8 +23,47 @@ class _Piece(NamedTuple):
     rank: int
 
 
-def read_block(team: Team, selections: Sequence[Selection], dtype: np.dtype[Any]) -> tuple[Floats, Ints]:
+Watcher = Callable[[Floats, int], None]
+"""Is shown each part of a rank's block once, with the input row at which the part starts."""
+
+
+def read_block(
+    team: Team, selections: Sequence[Selection], dtype: np.dtype[Any], watch: Watcher = lambda part, row: None
+) -> tuple[Floats, Ints]:
     """The rows `team.share(n)` of the picked columns, and the row at which each table starts. Collective."""
+    if not any(selection.table.is_text for selection in selections):
+        return _read_in_place(team, selections, dtype, watch)
+    block, edges = _read_and_even_out(team, selections, dtype)
+    for tile in tiles(block):
+        watch(block[tile], team.share(edges[-1]).start + tile.start)
+    return block, edges
+
+
+def _read_in_place(
+    team: Team, selections: Sequence[Selection], dtype: np.dtype[Any], watch: Watcher
+) -> tuple[Floats, Ints]:
+    """Each part goes straight to its place, and is shown while it is still in the processor's cache."""
+    starts = [0, *accumulate(selection.table.n_rows for selection in selections)]
+    share = team.share(starts[-1])
+    block, n_read = np.empty((len(share), len(selections[0].picks)), dtype), 0
+    with team.agreement():
+        for (table, picks, _), start in zip(selections, starts, strict=False):
+            rows = _rows_within(share, start, table.n_rows)
+            for part in table.fill(rows, picks, block[n_read : n_read + len(rows)]) if rows else ():
+                watch(part, share.start + n_read)
+                n_read += len(part)
+    return block, np.array(starts)
+
+
+def _rows_within(share: range, start: int, n_rows: int) -> range:
+    """The rows of a table that fall in a share, if the table begins at the input row `start`."""
+    return range(n_rows)[max(0, share.start - start) : max(0, share.stop - start)]
+
+
+def _read_and_even_out(
+    team: Team, selections: Sequence[Selection], dtype: np.dtype[Any]
+) -> tuple[Floats, Ints]:
+    """Only parsing tells how many rows a text has, so some end up on a neighbour's rank at first."""
     try:
         held = _read_pieces(team, selections, dtype)
     except NotSplittable:
@@ -49,7 +89,7 @@ def _read_pieces(
         for number, (table, picks, _) in enumerate(selections):
             start, rows = starts[number], range(table.n_rows)
             if table.splittable:
-                rows = rows[max(0, share.start - start) : max(0, share.stop - start)]
+                rows = _rows_within(share, start, table.n_rows)
             elif team.size > 1 and table.n_rows > starts[-1] / team.size:
                 streams.append(number)
                 continue
@@ -70,9 +110,6 @@ def _join(batches: Iterator[Floats], n_expected: int, width: int, dtype: np.dtyp
     """Copy each batch as it comes, so that the parser reuses its memory. Spare room is never touched."""
     joined, n_rows = np.empty((0, width), dtype), 0
     for batch in batches:
-        if n_rows == 0 and len(batch) == n_expected:
-            joined, n_rows = batch, len(batch)
-            continue
         if n_rows + len(batch) > len(joined):
             roomier = np.empty((3 * max(n_expected, n_rows + len(batch)) // 2, width), dtype)
             roomier[:n_rows] = joined[:n_rows]

@@ -50,17 +50,24 @@ def check_agreement(selections: Sequence[Selection], remedy: str) -> None:
 
 
 def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
-    """By exact name, else by name in any letter case, else by position from 0."""
+    """By exact name, else by name in any letter case, else by position from 0. A list gives all its elements."""
     names = [column.name for column in table.columns]
     exact: dict[str, list[int]] = {}
     folded: dict[str, list[int]] = {}
-    for position, name in enumerate(names):
-        exact.setdefault(name, []).append(position)
-        folded.setdefault(name.casefold(), []).append(position)
+    lists: dict[str, list[int]] = {}
+    for position, column in enumerate(table.columns):
+        exact.setdefault(column.name, []).append(position)
+        folded.setdefault(column.name.casefold(), []).append(position)
+        if column.list_name is not None:
+            lists.setdefault(column.list_name.casefold(), []).append(position)
     positions = {str(position): [position] for position in range(len(names))}
     picks = []
     for name in wanted:
-        found = exact.get(name) or folded.get(name.lstrip("/").casefold()) or positions.get(name)
+        folded_name = name.lstrip("/").casefold()
+        found = exact.get(name) or folded.get(folded_name) or positions.get(name)
+        if not found and folded_name in lists:
+            picks += lists[folded_name]
+            continue
         if not found:
             known = listed(names, 40) if table.named else f"no names, only the positions {listed(names)}"
             raise InputError(f"{table.path} has no column {name!r}; it has {known}")
@@ -71,8 +78,17 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
     return picks
 
 
+def find_column(table: Table, name: str) -> int:
+    pick, *more = find_columns(table, [name])
+    if more:
+        raise InputError(
+            f"{table.path}: {name!r} holds {1 + len(more)} values in each row, but one is needed"
+        )
+    return pick
+
+
 def _select(table: Table, spec: InputSpec) -> Selection:
-    weights = None if spec.weights is None else find_columns(table, [spec.weights])[0]
+    weights = None if spec.weights is None else find_column(table, spec.weights)
     if spec.columns:
         picks = find_columns(table, spec.columns)
         if len(set(picks)) < len(picks):

@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from hpcclust.arrays import Floats
+from hpcclust.arrays import Array
 from hpcclust.errors import InputError
 from hpcclust.io.array_table import ArrayTable, as_text, count_columns, describe_array
 from hpcclust.io.output import check_version
@@ -44,7 +44,7 @@ class Hdf5Table(ArrayTable):
     def packing(self, name: str) -> Packing:
         return self.packings[name]
 
-    def read_into(self, array: Any, start: int, out: Floats) -> None:
+    def read_into(self, array: Any, start: int, out: Array) -> None:
         array.read_direct(out, np.s_[start : start + len(out)])
 
 

@@ -11,18 +11,16 @@ from hpcclust.algorithms.checks import check_weights, float_type, tiles
 from hpcclust.arrays import Array, Bools, Floats, Ints, Points
 from hpcclust.errors import InputError, RowError
 from hpcclust.io.blocks import read_block
-from hpcclust.io.checksum import LANES, Checksum
+from hpcclust.io.checksum import Checksum
 from hpcclust.io.columns import Selection, select_columns
 from hpcclust.io.formats import inspect_table
 from hpcclust.io.memory import check_memory
 from hpcclust.io.spec import InputSpec
 from hpcclust.io.suspects import counts_rows, refuse_totals
-from hpcclust.io.table import Table, listed
+from hpcclust.io.table import Table, copy_columns, listed
 from hpcclust.parallel.team import Team
 
 __all__ = ["Block", "InputSpec", "Source", "inspect_tables", "read_points"]
-
-_SCAN_VALUES = 32 * LANES
 
 
 @dataclass(frozen=True)
@@ -109,15 +107,14 @@ def read_points(team: Team, spec: InputSpec) -> Block:
     selections = select_columns(inspect_tables(team, spec), spec)
     dtype = point_type(selections)
     check_memory(team, sum(table.n_rows for table, *_ in selections), len(selections[0].picks), dtype)
-    points, weights, edges = _read_values(team, selections, dtype)
+    scan = _Scan()
+    points, weights, edges = _read_values(team, selections, dtype, scan)
     origin, n_rows = Origin(selections, edges), int(edges[-1])
     rows = team.share(n_rows)
-    checksum = Checksum()
-    is_finite = _scan(team, points, rows.start * points.shape[1], checksum)
     if weights is not None:
-        is_finite &= _scan(team, weights, n_rows * points.shape[1] + rows.start, checksum)
+        scan.add(weights, n_rows * points.shape[1] + rows.start)
     with team.agreement():
-        kept = None if is_finite else _rows_to_keep(points, weights, rows, origin, spec.drop_missing)
+        kept = None if scan.is_finite else _rows_to_keep(points, weights, rows, origin, spec.drop_missing)
     refuse_totals(team, selections[-1], points, rows.start, range(edges[-2], n_rows))
     is_chosen = spec.columns or spec.matrix
     has_index = not is_chosen and counts_rows(team, selections[0], points, rows.start, edges[1])
@@ -128,7 +125,7 @@ def read_points(team: Team, spec: InputSpec) -> Block:
         cause = "every row has a missing value" if n_rows else "there are no rows"
         raise InputError(f"{listed([str(path) for path in spec.paths], longest=1000)}: {cause}")
     first = next((selection for selection in selections if selection.table.named), selections[0])
-    n_dropped, digest = n_rows - n_kept, checksum.digest(team)
+    n_dropped, digest = n_rows - n_kept, scan.digest(team)
     source = Source(
         spec, first.names, first.table.named, first.left_out, n_rows, n_dropped, digest, has_index
     )
@@ -153,31 +150,34 @@ def point_type(selections: Sequence[Selection]) -> np.dtype[Any]:
     return float_type(*(dtype for dtype in stored if dtype is not None))
 
 
+class _Scan(Checksum):
+    """A checksum that also notes whether all values were finite."""
+
+    is_finite = True
+
+    def add(self, values: Array, position: int) -> None:
+        self.is_finite = self.is_finite and bool(np.isfinite(values).all())
+        super().add(values, position)
+
+
 def _read_values(
-    team: Team, selections: list[Selection], dtype: np.dtype[Any]
+    team: Team, selections: list[Selection], dtype: np.dtype[Any], scan: _Scan
 ) -> tuple[Floats, Floats | None, Ints]:
-    weighted = [(table, picks, weights) for table, picks, weights in selections if weights is not None]
-    if weighted and dtype == np.float64:  # One pass, as parsing text twice would be slow.
-        joined = [Selection(table, [*picks, weights]) for table, picks, weights in weighted]
+    """The points, which `scan` has seen, the weights, and the row at which each table starts."""
+    width = len(selections[0].picks)
+    weighted = [(table, picks, pick) for table, picks, pick in selections if pick is not None]
+    if dtype == np.float64 and not all(table.stores_apart(pick, picks) for table, picks, pick in weighted):
+        # In one pass, as parsing or decompressing twice would be slow.
+        joined = [Selection(table, [*picks, pick]) for table, picks, pick in weighted]
         both, edges = read_block(team, joined, dtype)
-        return both[:, :-1].copy(), both[:, -1].copy(), edges
-    points, edges = read_block(team, selections, dtype)
+        copy_columns(both[:, :width], points := np.empty((len(both), width)))
+        scan.add(points, team.share(edges[-1]).start * width)
+        return points, both[:, width].copy(), edges
+    points, edges = read_block(team, selections, dtype, lambda part, row: scan.add(part, row * width))
     if not weighted:
         return points, None, edges
-    weights, _ = read_block(team, [Selection(t, [pick]) for t, _, pick in weighted], np.dtype(np.float64))
-    return points, weights[:, 0], edges
-
-
-def _scan(team: Team, values: Floats, position: int, checksum: Checksum) -> bool:
-    """Add values to the checksum and say whether all are finite, in one pass through memory."""
-    flat = values.reshape(-1)
-
-    def scan_piece(start: int) -> bool:
-        piece = flat[start : start + _SCAN_VALUES]
-        checksum.add(piece, position + start)
-        return bool(np.isfinite(piece).all())
-
-    return all(team.threads.map(scan_piece, range(0, len(flat), _SCAN_VALUES)))
+    alone = [Selection(table, [pick]) for table, _, pick in weighted]
+    return points, read_block(team, alone, np.dtype(np.float64))[0][:, 0], edges
 
 
 def _rows_to_keep(

@@ -39,10 +39,9 @@ def check_unchanged(result: Result, moved_to: Sequence[Path] | None = None) -> l
     try:
         selections = select_columns([inspect_table(path, spec) for path in spec.paths], spec)
         dtype = point_type(selections)
-        streams = [table.stream(picks, dtype) for table, picks, _ in selections]
-        streams += [
-            table.stream([pick], np.dtype(np.float64)) for table, _, pick in selections if pick is not None
-        ]
+        reads = [(table, picks, dtype) for table, picks, _ in selections]
+        reads += [(table, [pick], np.dtype(np.float64)) for table, _, pick in selections if pick is not None]
+        streams = (table.numbers(range(table.n_rows), picks, kind) for table, picks, kind in reads)
         for batch in chain.from_iterable(streams):
             checksum.add(batch, position)
             position += batch.size

@@ -27,6 +27,12 @@ class Column(NamedTuple):
     """None if it does not hold numbers."""
     left_out: str = ""
     """Why it is not clustered unless it is asked for."""
+    list_name: str | None = None
+    """The name of the list or array of which it is one element."""
+
+    def elements(self, count: int) -> list["Column"]:
+        """The columns that stand for one whose cells are lists."""
+        return [self._replace(name=f"{self.name}_{index}", list_name=self.name) for index in range(count)]
 
 
 def make_column(name: str, dtype: np.dtype[Any] | None, left_out: str = "") -> Column:
@@ -60,11 +66,14 @@ class Table(ABC):
 
     @abstractmethod
     def numbers(self, rows: range, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
-        """The picked columns in C-ordered batches, with NaN for a missing value."""
+        """The picked columns in C-ordered batches of bounded size, with NaN for a missing value."""
 
-    def stream(self, picks: Sequence[int], dtype: np.dtype[Any]) -> Iterator[Floats]:
-        """`numbers` of all rows, in batches of bounded size."""
-        return self.numbers(range(self.n_rows), picks, dtype)
+    def fill(self, rows: range, picks: Sequence[int], out: Floats) -> Iterator[Floats]:
+        """Put `numbers` in an array, giving its parts as they are completed. Not for text."""
+        for batch in self.numbers(rows, picks, out.dtype):
+            part, out = out[: len(batch)], out[len(batch) :]
+            part[...] = batch
+            yield part
 
     @abstractmethod
     def cells(self, picks: Sequence[int]) -> Iterator[list["pa.Array"]]:
@@ -73,6 +82,10 @@ class Table(ABC):
     @abstractmethod
     def locate(self, row: int, pick: int) -> tuple[str, str]:
         """For a message: where a row stands, and one of its cells as it is stored."""
+
+    def stores_apart(self, pick: int, others: Sequence[int]) -> bool:
+        """Whether a column can be read without decoding the others."""
+        return False
 
     def column_name(self, pick: int) -> str:
         return f"column {listed([self.columns[pick].name])}"
@@ -92,6 +105,18 @@ class Table(ABC):
                 f"no float holds {values[row, column]} exactly; subtract an offset from the column, "
                 "or leave it out with --columns"
             )
+
+
+def copy_columns(source: Array, target: Array) -> None:
+    """`target[...] = source`, which NumPy does slowly for rows of a few values."""
+    width, size = target.shape[1], target.itemsize
+    if width > 1 and source.dtype == target.dtype and source.strides[1] == target.strides[1] == size:
+        target.view(f"V{width * size}")[...] = source.view(f"V{width * size}")
+    elif width <= 4 and not (source.flags.c_contiguous and target.flags.c_contiguous):
+        for column in range(width):
+            target[:, column] = source[:, column]
+    else:
+        target[...] = source
 
 
 def check_shape(path: Path, n_rows: int, n_columns: int) -> None:
