@@ -1,5 +1,8 @@
 """The errors that a user can mend."""
 
+BAD_INPUT = 2
+"""The exit status for them."""
+
 
 class InputError(ValueError):
     """Bad data or parameters. A command prints the message once and exits with status 2."""

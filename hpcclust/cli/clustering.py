@@ -15,17 +15,17 @@ from hpcclust.arrays import Floats
 from hpcclust.cli.job import Clock
 from hpcclust.cli.options import input_spec
 from hpcclust.errors import InputError
+from hpcclust.io.block import Block
 from hpcclust.io.funnel import claim_output
-from hpcclust.io.inputs import Block, Source
-from hpcclust.io.matrix import read_input
+from hpcclust.io.matrix import complete_checksum, read_input
+from hpcclust.io.messages import counted, listed
 from hpcclust.io.result import Outcome, write_result
-from hpcclust.io.table import counted, listed
+from hpcclust.io.source import describe_input
+from hpcclust.io.suspects import refuse_row_index
 from hpcclust.parallel.team import Team
 
 if TYPE_CHECKING:
     from hpcclust.algorithms.standardize import Scaling
-
-__all__ = ["Outcome", "Prepared", "counted", "describe_input", "load_input", "prepare", "run_clustering"]
 
 
 @dataclass
@@ -60,6 +60,7 @@ def run_clustering(
     block = prepared.block
     with block.naming_rows(team):
         outcome = cluster(prepared)
+    complete_checksum(team, block)
     parameters = {**parameters, "standardize": args.standardize}
     write_result(
         team,
@@ -88,6 +89,7 @@ def load_input(team: Team, args: Namespace) -> Prepared:
         raise InputError(f"--standardize cannot go with {other}, which needs the input's own units")
     with team.phase("read"):
         block = read_input(team, input_spec(args))
+        refuse_row_index(team, block)
     if not args.standardize:
         return prepare(team, block, metric)
     from hpcclust.algorithms.standardize import fit_scaling
@@ -125,24 +127,3 @@ def prepare(
         points = block.points = points.astype(np.float64, copy=False)
         np.radians(points, out=points)
     return Prepared(points, block.weights, scaling, block)
-
-
-def describe_input(source: Source) -> str:
-    """The lines of a summary that say what was read and what was left out."""
-    files = listed([str(path) for path in source.spec.paths], 3, longest=1000)
-    if source.spec.matrix:
-        return f"Read the distances between {counted(source.n_rows, 'point')} from {files}"
-    lines = [
-        f"Read {counted(source.n_rows, 'row')} from {files}",
-        f"Used {counted(len(source.columns), 'column')}: {listed(source.columns, 20)}",
-    ]
-    if source.counts_rows:
-        lines.append("The first of them counts the rows; if it is an index, leave it out with --columns")
-    if source.spec.weights is not None:
-        lines.append(f"Took the weights from {source.spec.weights}")
-    for reason in dict.fromkeys(source.left_out.values()):
-        names = [name for name, why in source.left_out.items() if why == reason]
-        lines.append(f"Left out {counted(len(names), 'column')} ({reason}): {listed(names, 20)}")
-    if source.n_dropped:
-        lines.append(f"Left out {counted(source.n_dropped, 'row')} with a missing value, labelled -2")
-    return "\n".join(lines)

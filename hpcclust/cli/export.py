@@ -39,10 +39,10 @@ def run(team: "Team", args: Namespace) -> None:
 def _export(team: "Team", args: Namespace) -> None:
     from hpcclust.io.export import Export
     from hpcclust.io.export_formats import write_csv, write_npy, write_parquet
+    from hpcclust.io.messages import listed
     from hpcclust.io.output import Output
     from hpcclust.io.reread import check_unchanged
     from hpcclust.io.result import load_result
-    from hpcclust.io.table import listed
 
     result, suffix = load_result(args.result), args.output.suffix.lower()
     output = Output(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hpcclust import __version__
 from hpcclust.cli import options
 from hpcclust.errors import InputError
+from hpcclust.io.messages import in_bytes
 
 if TYPE_CHECKING:
     from hpcclust.parallel.team import Team
@@ -82,5 +83,5 @@ def _check_room(args: Namespace, needed: int) -> None:
     free = shutil.disk_usage(args.output.resolve().parent).free
     if needed > free:
         raise InputError(
-            f"cannot write {args.output}: it needs {needed / 1e6:,.1f} MB of disk; {free / 1e6:,.1f} are free"
+            f"cannot write {args.output}: it needs {in_bytes(needed)} of disk; {in_bytes(free)} are free"
         )

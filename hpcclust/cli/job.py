@@ -9,7 +9,8 @@ import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from hpcclust.errors import InputError
+from hpcclust.errors import BAD_INPUT, InputError
+from hpcclust.io import crashes
 from hpcclust.kernels.compiling import compiling
 from hpcclust.parallel.launch import abort, is_first_process, join_world, lowest_failed_rank
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 Command = Callable[["Team"], int | None]
 
-BAD_INPUT = 2
 _GRACE_SECONDS = 2.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _STARTED = time.perf_counter()
@@ -55,6 +55,7 @@ def run_job(command: Command, n_threads: int | None = None, quiet: bool = False)
         return refuse(str(error))
     try:
         _stop_on_signals()
+        crashes.watch.start()
         return _run_to_common_end(world, command, n_threads, quiet)
     except _Stopped as stop:
         _fail(world, f"stopped by {stop.signal.name}", 128 + stop.signal)

@@ -24,7 +24,10 @@ def add_input(parser: ArgumentParser, *, weights: bool = False, standardize: boo
     group = parser.add_argument_group("reading the input")
     group.add_argument("--dataset", metavar="NAME", help="HDF5 dataset or group (default: /points)")
     group.add_argument(
-        "--columns", type=names, metavar="A,B", help="by name, or by position from 0 (default: all numbers)"
+        "--columns",
+        type=names,
+        metavar="A,B",
+        help="names, or positions such as 0,2-5 (default: all numbers)",
     )
     if weights:
         group.add_argument("--weights", metavar="COLUMN", help="the column that holds each row's weight")

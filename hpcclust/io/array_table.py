@@ -13,13 +13,14 @@ from numpy.lib.stride_tricks import as_strided
 
 from hpcclust.algorithms.checks import float_type
 from hpcclust.arrays import Array, Bools, Floats
+from hpcclust.io.messages import row_name
 from hpcclust.io.packing import Packing, with_gaps
-from hpcclust.io.table import Column, Table, copy_columns, make_column, row_name
+from hpcclust.io.table import Column, Table, copy_columns, make_column
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_BATCH_BYTES = 2**22
+_BATCH_BYTES = 2**23
 _STRETCH_VALUES = 2**21
 
 
@@ -146,9 +147,8 @@ class ArrayTable(Table):
 def describe_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> list[tuple[Column, Place]]:
     """The columns of a 1-D or 2-D array, or of a 1-D array of records."""
     if dtype.names is None:
-        titles = [name.rpartition("/")[2] or "0"] if len(shape) == 1 else list(map(str, range(shape[1])))
-        strip = Strip(None, dtype, len(titles))
-        return [(_column(title, dtype), Place(name, strip, index)) for index, title in enumerate(titles)]
+        strip = Strip(None, dtype, math.prod(shape[1:]))
+        return [(_column(str(index), dtype), Place(name, strip, index)) for index in range(strip.width)]
     columns: list[Column] = []
     for field in dtype.names:
         column = _column(field, dtype[field].base)
@@ -157,11 +157,11 @@ def describe_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> l
     return list(zip(columns, places, strict=True))
 
 
-def _strips(records: np.dtype[Any]) -> list[Strip]:
+def _strips(records: Any) -> list[Strip]:
     strips: list[Strip] = []
     end = None
-    for field in records.names or ():
-        kind, offset = (records.fields or {})[field][:2]
+    for field in records.names:
+        kind, offset = records.fields[field][:2]
         strip = Strip(field, kind.base, math.prod(kind.shape))
         if offset == end and strip.dtype == strips[-1].dtype and strip.dtype.kind in "biuf":
             strips[-1] = strips[-1]._replace(width=strips[-1].width + strip.width)

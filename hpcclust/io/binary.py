@@ -14,7 +14,8 @@ from numpy.lib import format as npy
 from hpcclust.arrays import Array
 from hpcclust.errors import InputError
 from hpcclust.io.array_table import ArrayTable, count_columns, describe_array
-from hpcclust.io.table import check_shape, copy_columns, reading
+from hpcclust.io.messages import reading
+from hpcclust.io.table import check_shape, copy_columns
 
 
 class StoredArray(NamedTuple):

@@ -7,11 +7,12 @@ import numpy as np
 
 from hpcclust.arrays import Floats
 from hpcclust.errors import InputError
-from hpcclust.io.hdf5 import open_hdf5
-from hpcclust.io.inputs import Source, read_points
+from hpcclust.io.hdf5_file import open_hdf5
+from hpcclust.io.inputs import read_points
+from hpcclust.io.messages import listed
 from hpcclust.io.result import load_result
+from hpcclust.io.source import Source
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import listed
 from hpcclust.parallel.team import Team
 
 

@@ -11,7 +11,7 @@ import h5py
 from hpcclust.algorithms.hcm.types import Run
 from hpcclust.errors import InputError
 from hpcclust.io.funnel import claim_output, on_first_rank
-from hpcclust.io.hdf5 import open_hdf5
+from hpcclust.io.hdf5_file import open_hdf5
 from hpcclust.io.output import check_version
 from hpcclust.parallel.team import Team
 

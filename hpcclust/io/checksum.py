@@ -15,19 +15,26 @@ class Checksum:
     """Adds the bits of the i-th value to lane i mod 2039, which goes as fast as memory can be read.
 
     It notices edits, reordering and truncation. It is no defence against forgery.
+    While the values are at hand it also notes whether all are finite.
     """
 
     def __init__(self) -> None:
         self._lanes = np.zeros(_LANES, np.uint64)
+        self.is_finite = True
 
     def add(self, values: Array, position: int) -> None:
         """Take in floats, the first of which has this position in the whole."""
-        words = values.reshape(-1).view(f"u{values.itemsize}")
-        n_before = min(-position % _LANES, len(words))
-        n_after = (len(words) - n_before) % _LANES
-        sums = words[n_before : len(words) - n_after].reshape(-1, _LANES).sum(axis=0, dtype=words.dtype)
-        sums[position % _LANES :][:n_before] += words[:n_before]
-        sums[:n_after] += words[len(words) - n_after :]
+        flat, first_lane = values.reshape(-1), position % _LANES
+        n_before = min(-position % _LANES, len(flat))
+        n_rounds = (len(flat) - n_before) // _LANES
+        before, rounds, after = np.split(flat, [n_before, n_before + n_rounds * _LANES])
+        rounds, word = rounds.reshape(n_rounds, _LANES), np.dtype(f"u{flat.itemsize}")
+        with np.errstate(all="ignore"):  # Squares are quicker to add than values to test, but may overflow.
+            squares = np.vecdot(rounds, rounds).sum() + before @ before + after @ after
+        self.is_finite = self.is_finite and bool(np.isfinite(squares) or np.isfinite(flat).all())
+        sums = rounds.view(word).sum(axis=0, dtype=word)
+        sums[first_lane : first_lane + n_before] += before.view(word)
+        sums[: len(after)] += after.view(word)
         # Lanes wrap at the width of a word, so that a partial sum means the same on any rank.
         self._lanes += sums.astype(np.uint64) << (64 - 8 * values.itemsize)
 

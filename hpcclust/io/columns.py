@@ -1,11 +1,13 @@
 """Choosing the columns to cluster, the same ones in every file."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from hpcclust.errors import InputError
+from hpcclust.io.messages import listed
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import BESIDE, Table, listed
+from hpcclust.io.table import BESIDE, Table
 
 
 class Selection(NamedTuple):
@@ -32,25 +34,33 @@ class Selection(NamedTuple):
 
 def select_columns(tables: Sequence[Table], spec: InputSpec) -> list[Selection]:
     selections = [_select(table, spec) for table in tables]
-    check_agreement(selections, "choose columns that all files have with --columns")
+    check_agreement(selections)
     return selections
 
 
-def check_agreement(selections: Sequence[Selection], remedy: str) -> None:
+def first_named(selections: Sequence[Selection]) -> Selection:
+    """The one that gives its names to all."""
+    return next((selection for selection in selections if selection.table.named), selections[0])
+
+
+def check_agreement(selections: Sequence[Selection]) -> None:
     """A file without names agrees with any other of its width."""
-    first = next((selection for selection in selections if selection.table.named), selections[0])
+    first = first_named(selections)
     expected = [name.casefold() for name in first.names]
     for other in selections:
         names = [name.casefold() for name in other.names]
         if len(names) != len(expected) or (other.table.named and names != expected):
             raise InputError(
                 f"the columns disagree: {first.table.path} has {listed(first.names)}, but {other.table.path} "
-                f"has {listed(other.names)}; {remedy}"
+                f"has {listed(other.names)}; choose columns that all files have with --columns"
             )
 
 
 def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
-    """By exact name, else by name in any letter case, else by position from 0. A list gives all its elements."""
+    """By exact name, else by name in any letter case, else by position from 0.
+
+    The name of a list stands for all its elements, and 2-5 for four positions.
+    """
     names = [column.name for column in table.columns]
     exact: dict[str, list[int]] = {}
     folded: dict[str, list[int]] = {}
@@ -60,13 +70,12 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
         folded.setdefault(column.name.casefold(), []).append(position)
         if column.list_name is not None:
             lists.setdefault(column.list_name.casefold(), []).append(position)
-    positions = {str(position): [position] for position in range(len(names))}
-    picks = []
+    picks: list[int] = []
     for name in wanted:
         folded_name = name.lstrip("/").casefold()
-        found = exact.get(name) or folded.get(folded_name) or positions.get(name)
-        if not found and folded_name in lists:
-            picks += lists[folded_name]
+        found = exact.get(name) or folded.get(folded_name)
+        if not found and (several := lists.get(folded_name) or _positions(name, len(names))):
+            picks += several
             continue
         if not found:
             known = listed(names, 40) if table.named else f"no names, only the positions {listed(names)}"
@@ -85,6 +94,12 @@ def find_column(table: Table, name: str) -> int:
             f"{table.path}: {name!r} holds {1 + len(more)} values in each row, but one is needed"
         )
     return pick
+
+
+def _positions(text: str, n_columns: int) -> range:
+    ends = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", text)
+    first, last = (int(ends[1]), int(ends[2] or ends[1])) if ends else (0, -1)
+    return range(first, last + 1 if last < n_columns else 0)
 
 
 def _select(table: Table, spec: InputSpec) -> Selection:

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hpcclust.errors import InputError
-from hpcclust.io.columns import Selection, check_agreement, find_columns
+from hpcclust.io.columns import Selection, check_agreement, find_columns, first_named
+from hpcclust.io.messages import reading
 from hpcclust.io.result import Result
-from hpcclust.io.table import BESIDE, reading
+from hpcclust.io.table import BESIDE
 from hpcclust.io.text import TextTable
 from hpcclust.io.text_cells import MISSING
 
@@ -51,8 +52,8 @@ class Export:
         carried = [part.selection for part in self._parts]
         names: list[str] = []
         if carried:
-            check_agreement(carried, "choose columns that all files have with --columns")
-            named = next((selection for selection in carried if selection.table.named), carried[0])
+            check_agreement(carried)
+            named = first_named(carried)
             names = (
                 named.names
                 if named.table.named

@@ -7,8 +7,9 @@ import h5py
 from hpcclust.errors import InputError
 from hpcclust.io.binary import binary_table, inspect_bin, inspect_npy
 from hpcclust.io.hdf5 import inspect_hdf5
+from hpcclust.io.messages import reading
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import Table, reading
+from hpcclust.io.table import Table
 
 _SIGNATURES = {b"\x89HDF": "hdf5", b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"\x1f\x8b": "gzip"}
 _SUFFIXES = {".h5": "hdf5", ".hdf5": "hdf5", ".npy": "npy", ".parquet": "parquet", ".bin": "bin"}

@@ -1,6 +1,7 @@
 """Opening a distance matrix, square or condensed."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +13,17 @@ from hpcclust.arrays import Floats
 from hpcclust.errors import InputError
 from hpcclust.io.array_table import batches
 from hpcclust.io.binary import MappedArray, inspect_bin, inspect_npy
+from hpcclust.io.block import Block
 from hpcclust.io.checksum import Checksum
 from hpcclust.io.formats import file_format
-from hpcclust.io.hdf5 import LIBRARY_ERRORS, check_written, choose_datasets, open_hdf5
-from hpcclust.io.inputs import Block, Source, inspect_tables, read_points
+from hpcclust.io.hdf5 import check_readable
+from hpcclust.io.hdf5_file import open_hdf5, reading_values
+from hpcclust.io.hdf5_layout import choose_datasets
+from hpcclust.io.inputs import inspect_tables, read_points
+from hpcclust.io.messages import listed
 from hpcclust.io.packing import read_packing, with_gaps
+from hpcclust.io.source import Source
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import listed, reading
 from hpcclust.limits import MOST_MATRIX_ROWS, MOST_TABLE_MATRIX_ROWS
 from hpcclust.parallel.team import Team
 
@@ -33,7 +38,7 @@ class _Hdf5Matrix:
             if others:
                 names = listed([item.name for item in (dataset, *others)])
                 raise InputError(f"{self._path} holds several data sets; choose one with --dataset: {names}")
-            check_written(self._path, dataset)
+            check_readable(self._path, dataset)
             self._packing, self._name = read_packing(dataset), dataset.name
             self.shape, self.chunks = dataset.shape, dataset.chunks
             self.dtype = np.dtype(np.float64) if self._packing.changes_values else dataset.dtype
@@ -44,19 +49,61 @@ class _Hdf5Matrix:
         return h5py.File(self._path, "r", locking=False, rdcc_nbytes=64 * 2**20)[self._name]
 
     def __getitem__(self, key: Any) -> Floats:
-        with reading(self._path, *LIBRARY_ERRORS):
+        with reading_values(self._path):
             values = with_gaps(*self._packing.unpack(np.asarray(self._dataset[key])))
         return values.astype(self.dtype, copy=False)
 
 
+class _SummedMatrix:
+    """Takes a matrix's checksum from a driver's first pass through its rows, which saves reading it again."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
+        self._checksum, self._summed = Checksum(), range(0)
+        self._is_summing = True
+
+    def __getitem__(self, key: Any) -> Floats:
+        values = self._matrix[key]
+        if self._is_summing and isinstance(key, slice) and (rows := range(self.shape[0])[key]):
+            self._is_summing = rows.step == 1 and (not self._summed or rows.start == self._summed.stop)
+            if self._is_summing:
+                self._add(values, rows.start)
+                self._summed = range((self._summed or rows).start, rows.stop)
+        return values
+
+    def digest(self, team: Team) -> str:
+        """Collective. It reads the matrix unless the ranks have just covered it between them."""
+        self._is_summing = False
+        parts = [rows for rows in team.gather_all(self._summed) if rows]
+        if [0, *(rows.stop for rows in parts)] != [*(rows.start for rows in parts), self.shape[0]]:
+            self._checksum = Checksum()
+            with team.agreement():
+                for batch in batches(self._matrix, team.share(self.shape[0])):
+                    self._add(self._matrix[batch], batch.start)
+        return self._checksum.digest(team)
+
+    def _add(self, values: Floats, first_row: int) -> None:
+        floats = np.ascontiguousarray(values, float_type(self.dtype))
+        self._checksum.add(floats, first_row * math.prod(self.shape[1:]))
+
+
 def read_matrix(team: Team, spec: InputSpec) -> Block:
-    """A block whose `matrix` is the whole matrix, for the rank's share of its rows. Collective."""
+    """A block whose `matrix` is the whole matrix, for the rank's share of its rows. Collective.
+
+    Its source has no checksum until `complete_checksum` is called.
+    """
     path = spec.paths[0]
     if len(spec.paths) > 1:
         raise InputError("--metric precomputed takes one file, which holds the whole matrix")
-    refused = {"--columns": spec.columns, "--weights": spec.weights, "--drop-missing": spec.drop_missing}
-    for option in (option for option, given in refused.items() if given):
-        raise InputError(f"{option} does not apply to --metric precomputed")
+    if spec.weights:
+        raise InputError(
+            "--weights does not apply to --metric precomputed, as a matrix has no column for them; "
+            "in Python, DBSCAN.fit takes a matrix with sample_weight"
+        )
+    if spec.columns or spec.drop_missing:
+        raise InputError(
+            f"{'--columns' if spec.columns else '--drop-missing'} does not apply to --metric precomputed"
+        )
     matrix: Any = None
     with team.agreement():
         match file_format(path):
@@ -69,14 +116,15 @@ def read_matrix(team: Team, spec: InputSpec) -> Block:
     if matrix is None:
         matrix = _read_whole(team, spec)
     n_rows = _count_rows(spec, matrix)
-    checksum, width = Checksum(), math.prod(matrix.shape[1:])
-    with team.agreement():
-        for batch in batches(matrix, team.share(matrix.shape[0])):
-            checksum.add(np.ascontiguousarray(matrix[batch], float_type(matrix.dtype)), batch.start * width)
-    source = Source(spec, [], False, {}, n_rows, 0, checksum.digest(team))
-    rows = team.share(n_rows)
+    rows, source = team.share(n_rows), Source(spec, [], False, {}, n_rows, 0, checksum="")
     team.meter.hold(len(rows))
-    return Block(source, rows, np.empty((len(rows), 0)), matrix=matrix)
+    return Block(source, rows, np.empty((len(rows), 0)), matrix=_SummedMatrix(matrix))
+
+
+def complete_checksum(team: Team, block: Block) -> None:
+    """Give a matrix's source its checksum, best after a driver has run. Points have theirs. Collective."""
+    if not block.source.checksum:
+        block.source = replace(block.source, checksum=block.matrix.digest(team))
 
 
 def _read_whole(team: Team, spec: InputSpec) -> Floats:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -84,7 +83,7 @@ class Output:
             raise InputError(f"{self.path} exists; choose another name, or replace it with --overwrite")
 
     def _temporary_name(self) -> Path:
-        return self._target.with_name(f".{self._target.name[:50]}.{secrets.token_hex(4)}.part")
+        return self._target.with_name(f".{self._target.name[:50]}.{os.urandom(4).hex()}.part")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -8,6 +8,12 @@ import numpy as np
 
 from hpcclust.arrays import Array, Bools
 
+_NETCDF_FILLS = {
+    "i2": 1 - 2**15, "i4": 1 - 2**31, "i8": 2 - 2**63, "u2": 2**16 - 1, "u4": 2**32 - 1, "u8": 2**64 - 2,
+    "f4": 15.0 * 2**119, "f8": 15.0 * 2**119,
+}  # fmt: skip
+"""What stands for a masked value in a variable that names no fill value."""
+
 
 class Packing(NamedTuple):
     """How stored values stand for real ones."""
@@ -51,13 +57,17 @@ def read_packing(dataset: h5py.Dataset) -> Packing:
     if dataset.dtype.kind not in "iuf":
         return Packing()
 
+    present = set(dataset.attrs)
+
     def attribute(name: str, *default: float) -> list[Any]:
-        return np.ravel(dataset.attrs.get(name, default)).tolist()
+        return np.ravel(dataset.attrs[name] if name in present else default).tolist()
 
     missing = [*attribute("_FillValue"), *attribute("missing_value")]
     # HDF5 keeps a fill value of its own, 0 unless set. netCDF says to ignore it for bytes.
     if dataset.fillvalue != 0 and dataset.dtype.itemsize > 1:
         missing.append(dataset.fillvalue.item())
+    elif "_Netcdf4Coordinates" in present and "_FillValue" not in present:
+        missing.append(_NETCDF_FILLS.get(dataset.dtype.str[1:], math.nan))
     missing = [float(value) if isinstance(value, str | bytes) else value for value in missing]
     bounds = attribute("valid_range") or attribute("valid_min", -math.inf) + attribute("valid_max", math.inf)
     unsigned = attribute("_Unsigned") in (["true"], [b"true"])

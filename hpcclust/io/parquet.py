@@ -14,7 +14,8 @@ from pyarrow import parquet
 
 from hpcclust.arrays import Floats
 from hpcclust.errors import InputError
-from hpcclust.io.table import Column, Table, check_shape, counted, listed, make_column, reading, row_name
+from hpcclust.io.messages import counted, listed, reading, row_name
+from hpcclust.io.table import Column, Table, check_shape, make_column
 
 _BATCH_VALUES = 2**18
 _SAMPLE_ROWS = 500
@@ -104,7 +105,8 @@ class ParquetTable(Table):
             row = next(row for row, length in enumerate(lengths) if length not in (width, None))
             raise InputError(
                 f"{self.path}, {row_name(start + row)}, column {listed([name])}: the list has "
-                f"{counted(lengths[row], 'value')}, not {width}; mend it, or leave the column out with --columns"
+                f"{counted(lengths[row], 'value')}, not {width}; mend it, "
+                "or leave the column out with --columns"
             ) from None
         if fixed.null_count:
             fixed = fixed.fill_null(pa.scalar([None] * width, fixed.type))

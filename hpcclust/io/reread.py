@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from hpcclust.errors import InputError
+from hpcclust.io.block import Block
 from hpcclust.io.checksum import Checksum
 from hpcclust.io.columns import Selection, select_columns
 from hpcclust.io.formats import inspect_table
-from hpcclust.io.inputs import Block, point_type
-from hpcclust.io.matrix import read_input
+from hpcclust.io.inputs import point_type
+from hpcclust.io.matrix import complete_checksum, read_input
+from hpcclust.io.messages import listed_files
 from hpcclust.io.result import Result
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import listed
 from hpcclust.parallel.team import Team
 
 
@@ -28,6 +29,7 @@ def read_again(team: Team, result: Result, moved_to: Sequence[Path] | None = Non
         block = read_input(team, spec)
     except InputError as error:
         raise _changed_error(result, spec, str(error)) from error
+    complete_checksum(team, block)
     _check_same(result, spec, block.source.n_rows, block.source.checksum)
     return block
 
@@ -73,7 +75,7 @@ def _check_same(result: Result, spec: InputSpec, n_rows: int, checksum: str) -> 
 
 
 def _changed_error(result: Result, spec: InputSpec, how: str) -> InputError:
-    files = listed([str(path) for path in spec.paths], longest=1000)
+    files = listed_files(spec.paths)
     return InputError(
         f"the input {files} has changed since {result.path} was made: {how}. "
         "Cluster it again, or point to the original with --input"

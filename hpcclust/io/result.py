@@ -17,15 +17,16 @@ from hpcclust import __version__
 from hpcclust.arrays import Array, Floats, Ints
 from hpcclust.errors import InputError
 from hpcclust.io.funnel import shared_hdf5, write_rows
-from hpcclust.io.hdf5 import open_hdf5
-from hpcclust.io.inputs import Block, Source
+from hpcclust.io.hdf5_file import open_dataset, open_hdf5
 from hpcclust.io.output import Output
+from hpcclust.io.source import Source
 from hpcclust.io.spec import InputSpec
 from hpcclust.parallel.meter import PhaseCost
 from hpcclust.parallel.team import Team
 
 if TYPE_CHECKING:
     from hpcclust.algorithms.standardize import Scaling
+    from hpcclust.io.block import Block
 
 DROPPED = -2
 """The label of a row that --drop-missing left out."""
@@ -56,7 +57,7 @@ def write_result(
     output: Output,
     algorithm: str,
     parameters: Mapping[str, Any],
-    block: Block,
+    block: "Block",
     outcome: Outcome,
     scaling: "Scaling | None",
     clock: Callable[[], tuple[float, float]],
@@ -108,8 +109,8 @@ class Result:
 
     def read(self, name: str, rows: range | None = None) -> Array:
         """A stored array, or some of its rows."""
-        with open_hdf5(self.path) as file:
-            return file[name][() if rows is None else slice(rows.start, rows.stop)]
+        with open_dataset(self.path, name) as dataset:
+            return dataset[() if rows is None else slice(rows.start, rows.stop)]
 
     @cached_property
     def labels(self) -> Ints:
@@ -158,7 +159,8 @@ def load_result(path: str | os.PathLike[str]) -> Result:
                 f"{path} is damaged: /labels is not one integer for each of {source.n_rows:,} rows"
             )
         names: list[str] = []
-        file.visititems(lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None)
+        file.visit_links(names.append)
+        groups = {name.rpartition("/")[0] for name in names}
         return Result(
             path,
             attributes["algorithm"],
@@ -167,7 +169,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
             attributes,
             source,
             {phase: seconds[()] for phase, seconds in file["timings"].items()},
-            tuple(names),
+            tuple(name for name in names if name not in groups),
         )
 
 

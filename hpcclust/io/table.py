@@ -1,10 +1,8 @@
 """What every input format looks like to the rest of the program."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -13,12 +11,16 @@ import numpy as np
 
 from hpcclust.arrays import Array, Floats
 from hpcclust.errors import InputError
+from hpcclust.io.messages import listed, row_name
 from hpcclust.limits import MOST_COLUMNS, MOST_ROWS
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_ID_NAME = re.compile(r"(?i:id|idx|index|row|rowid|row_?num(ber)?|unnamed: \d+|.*[ _.-]id)|.*[a-z]I[Dd]")
+_ID_NAME = re.compile(
+    r"(?i:id|idx|index|row|rowid|row_?(n[or]|num|number|idx|index)|level_0"
+    r"|unnamed: \d+|.*[ _.-]id)|.*[a-z]I[Dd]"
+)
 
 
 class Column(NamedTuple):
@@ -126,35 +128,3 @@ def check_shape(path: Path, n_rows: int, n_columns: int) -> None:
         raise InputError(
             f"{path} has {n_columns:,} columns; the limit is {MOST_COLUMNS:,}. Each point must be a row"
         )
-
-
-def row_name(row: int) -> str:
-    return f"row {row} (counting from 0)"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 12, longest: int = 60) -> str:
-    """Names for a message: not too many, and with no control character for a terminal to obey."""
-    shown = [
-        name if name.isprintable() and 0 < len(name) <= longest else repr(name[:longest])
-        for name in names[:most]
-    ]
-    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-@contextmanager
-def reading(path: Path, *kinds: type[Exception]) -> Iterator[None]:
-    """Turn what a library raises on a bad file into an error that names the file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        if not isinstance(error, (OSError, *kinds)):
-            raise
-        if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError) and error.errno:
-            raise InputError(f"cannot read {path}: {os.strerror(error.errno)}") from error
-        raise InputError(f"cannot read {path}, which may be damaged or cut short: {error}") from error

@@ -13,8 +13,9 @@ from pyarrow import csv
 
 from hpcclust.arrays import Floats
 from hpcclust.errors import InputError
+from hpcclust.io.messages import counted
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import Table, counted
+from hpcclust.io.table import Table
 from hpcclust.io.text_cells import MISSING, is_missing, is_number, is_word
 from hpcclust.io.text_file import Chunk
 from hpcclust.io.text_layout import Layout, settle_layout

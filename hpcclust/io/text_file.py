@@ -15,7 +15,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from hpcclust.errors import InputError
-from hpcclust.io.table import NotSplittable, reading
+from hpcclust.io.messages import reading
+from hpcclust.io.table import NotSplittable
 from hpcclust.limits import LONGEST_LINE
 
 CHUNK_BYTES = 4 * 2**20

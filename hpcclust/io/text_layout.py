@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcclust.errors import InputError
+from hpcclust.io.messages import counted
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import Column, check_shape, counted, make_column
+from hpcclust.io.table import Column, check_shape, make_column
 from hpcclust.io.text_cells import (
     decimal_mark,
     is_integer,

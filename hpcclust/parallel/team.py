@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from hpcclust.arrays import Array, Ints
 from hpcclust.errors import InputError
-from hpcclust.parallel.cores import allowed_cores, cpu_quota, fair_share
+from hpcclust.parallel.cgroups import cpu_quota
+from hpcclust.parallel.cores import allowed_cores, fair_share
 from hpcclust.parallel.meter import Meter
 from hpcclust.parallel.threads import Threads
 

@@ -9,7 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from hpcclust import __version__
-from hpcclust.parallel.cores import allowed_cores, cpu_quota
+from hpcclust.parallel.cgroups import cpu_quota
+from hpcclust.parallel.cores import allowed_cores
 from hpcclust.parallel.team import Team
 
 _LIBRARIES = ("numpy", "numba", "h5py", "mpi4py")

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hpcclust.errors import InputError
-from hpcclust.parallel.cores import allowed_cores, cpu_quota
+from hpcclust.parallel.cgroups import cpu_quota
+from hpcclust.parallel.cores import allowed_cores
 from hpcclust.parallel.launch import library_name, srun_plugin
 
 _SECONDS_TO_END = 10

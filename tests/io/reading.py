@@ -3,10 +3,12 @@
 from pathlib import Path
 from unittest import mock
 
+import h5py
 import numpy as np
 
 from hpcclust.io import text_file
-from hpcclust.io.inputs import InputSpec, read_points
+from hpcclust.io.inputs import read_points
+from hpcclust.io.spec import InputSpec
 from hpcclust.parallel.team import Team
 
 
@@ -32,3 +34,14 @@ def saved(folder, content, name="table.csv"):
     path = folder / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def pdsdbscan(shape, points):
+    return np.array(shape, "<i4").tobytes() + points.astype("<f4").tobytes()
+
+
+def hdf5(folder, **datasets):
+    with h5py.File(folder / "a.h5", "w") as file:
+        for name, values in datasets.items():
+            file.create_dataset(name, data=values, chunks=(7, *values.shape[1:]), compression="gzip")
+    return folder / "a.h5"

@@ -1,4 +1,5 @@
 import gzip
+from unittest import mock
 
 import h5py
 import numpy as np
@@ -6,7 +7,9 @@ import pandas as pd
 import pytest
 
 from hpcclust.errors import InputError, RowError
-from hpcclust.io.inputs import InputSpec, read_points
+from hpcclust.io import array_table
+from hpcclust.io.inputs import read_points
+from hpcclust.io.spec import InputSpec
 from hpcclust.parallel.team import Team
 from tests.io.reading import joined, read, read_block, saved
 
@@ -52,13 +55,13 @@ def test_bad_choices_of_columns(tmp_path, columns, message):
         read(saved(tmp_path, "name,x,a,a\nAnn,1,2,3\n"), columns=columns)
 
 
-def test_points_past_the_jobs_memory_are_refused(tmp_path, monkeypatch):
-    np.save(tmp_path / "a.npy", np.zeros((100_000, 2)))
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
-    with pytest.raises(InputError, match="more memory"):
-        read(tmp_path / "a.npy")
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "0")
-    assert len(read(tmp_path / "a.npy").points) == 100_000
+def test_positions_may_be_ranges_unless_a_column_has_that_name(tmp_path):
+    path = saved(tmp_path, "a,b,c,x0-1\n1,2,3,4\n")
+    assert read(path, columns=("3", "0-2")).points.tolist() == [[4, 1, 2, 3]]
+    assert read(saved(tmp_path, "a,b,0-1\n1,2,3\n"), columns=("0-1",), header=True).points.tolist() == [[3]]
+    for beyond in ("1-3", "2-1"):
+        with pytest.raises(InputError, match=f"no column '{beyond}'"):
+            read(path, columns=(beyond,), header=True)
 
 
 def test_what_is_no_file(tmp_path):
@@ -117,3 +120,18 @@ def test_the_checksum_follows_the_values_and_not_the_ranks(tmp_path, on_ranks, d
         checksums.append(read(tmp_path / "a.npy").source.checksum)
     assert len(set(checksums)) == 5
     assert on_ranks(3, read_block, [tmp_path / "a.npy"], {})[0].source.checksum == checksums[-1]
+    with mock.patch.object(array_table, "_BATCH_BYTES", 50_000), Team(None, 2) as threaded:
+        assert read_points(threaded, InputSpec((tmp_path / "a.npy",))).source.checksum == checksums[-1]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("row", [0, 5000, 9999])
+def test_the_largest_floats_are_finite_and_no_infinity_hides_among_them(tmp_path, on_ranks, dtype, row):
+    points = np.full((10_000, 2), np.finfo(dtype).max)
+    np.save(tmp_path / "a.npy", points)
+    assert len(read(tmp_path / "a.npy").points) == 10_000
+    for others in (points, np.ones_like(points)):
+        others[row, 1] = -np.inf
+        np.save(tmp_path / "a.npy", others)
+        with pytest.raises(InputError, match=f"row {row} .*infinite"):
+            on_ranks(2, read_block, [tmp_path / "a.npy"], {})

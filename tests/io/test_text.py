@@ -1,5 +1,4 @@
 import gzip
-import io
 import re
 
 import numpy as np
@@ -97,22 +96,6 @@ def test_numbers_that_may_be_names_are_not_guessed(tmp_path, first):
     with pytest.raises(InputError, match="--header yes or --header no"):
         read(path)
     assert [len(read(path, header=header).points) for header in (True, False)] == [10, 11]
-
-
-def test_a_row_index_is_never_clustered_in_silence(tmp_path):
-    frame = pd.read_csv(io.StringIO(FRACTIONS), names=["x", "y", "z"])
-    with pytest.raises(InputError, match=r"column 0 counts the rows.*--columns 1,2,3"):
-        read(saved(tmp_path, frame.to_csv(header=False)))
-    assert read(saved(tmp_path, frame.to_csv(index_label="step"))).source.counts_rows
-    assert not read(saved(tmp_path, frame.to_csv(index=False))).source.counts_rows
-    assert read(saved(tmp_path, frame.to_csv(index_label="index"))).source.left_out == {"index": "row ids"}
-
-
-def test_a_row_of_totals_is_refused_but_a_firm_of_that_name_is_not(tmp_path):
-    rows = "firm,x,y\n" + "a,1.5,2\n" * 6
-    with pytest.raises(InputError, match="line 8: 'Total' is a row of totals"):
-        read(saved(tmp_path, rows + "Total,9,12\n"))
-    assert len(read(saved(tmp_path, rows + "Total,2,3\n")).points) == 7
 
 
 BAD = [

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import accumulate, count
 from typing import Any, NamedTuple
@@ -45,13 +46,19 @@ def _read_in_place(
     """Each part goes straight to its place, and is shown while it is still in the processor's cache."""
     starts = [0, *accumulate(selection.table.n_rows for selection in selections)]
     share = team.share(starts[-1])
-    block, n_read = np.empty((len(share), len(selections[0].picks)), dtype), 0
-    with team.agreement():
+    block = np.empty((len(share), len(selections[0].picks)), dtype)
+
+    def read_parts() -> Iterator[tuple[Floats, int]]:
+        row = share.start
         for (table, picks, _), start in zip(selections, starts, strict=False):
             rows = _rows_within(share, start, table.n_rows)
-            for part in table.fill(rows, picks, block[n_read : n_read + len(rows)]) if rows else ():
-                watch(part, share.start + n_read)
-                n_read += len(part)
+            for part in table.fill(rows, picks, block[row - share.start :][: len(rows)]) if rows else ():
+                yield part, row
+                row += len(part)
+
+    with team.agreement(), ThreadPoolExecutor(1) as second_thread:
+        apply = second_thread.map if team.threads.count > 1 else map
+        list(apply(lambda read: watch(*read), read_parts()))
     return block, np.array(starts)
 
 
