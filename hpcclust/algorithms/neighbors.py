@@ -7,7 +7,7 @@ import numpy as np
 
 from hpcclust.algorithms.matrix import DistanceMatrix, matrix_neighbors
 from hpcclust.algorithms.metrics import Embedding, Metric
-from hpcclust.arrays import Array, Floats, Ints, Points
+from hpcclust.arrays import Array, Floats, Ints, Points, read_only
 from hpcclust.errors import InputError
 from hpcclust.kernels.spatial.distances import WIDTH, Space
 from hpcclust.kernels.spatial.nearest import NOT_FOUND, Search, make_lists, search_nearest
@@ -16,9 +16,10 @@ from hpcclust.parallel.exchange import Exchange, unsort
 from hpcclust.parallel.halo import Halo
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.team import Team
-from hpcclust.parallel.tree_building import LEAF_GRAIN, pack_runs, pack_visitors
+from hpcclust.parallel.tree_building import LEAF_GRAIN, build_tree, pack_runs, pack_visitors
 
 _EUCLIDEAN = Metric()
+_ROUNDING_MARGIN = 1 + 1e-9
 _NO_ROW = np.iinfo(np.int64).max
 
 
@@ -67,7 +68,11 @@ class NeighborIndex:
         return self._region.rows_at(slice(None))
 
     def rows_at(self, positions: Ints) -> Ints:
-        return self._region.read(self.rows.take, positions)
+        return self.values_at(self.rows, positions)
+
+    def values_at(self, values: Array, positions: Ints) -> Array:
+        """Look up any positions, given `values` for the owned points in tree order."""
+        return self._region.read(values.take, positions)
 
     def neighbors(self, k: int) -> Neighbors:
         """The k nearest other points of each owned point."""
@@ -78,18 +83,34 @@ class NeighborIndex:
         found = search(self._region, self._embedding.space, packets, k, np.inf, skips_self=True)
         return Neighbors(self._metric.from_norm(found.distances), found.indices)
 
-    def query(self, queries: Points, k: int) -> Neighbors:
-        """The k nearest points of any queries of this rank, which take the type of the indexed points."""
+    def query(self, queries: Points, k: int, reach: float = np.inf) -> Neighbors:
+        """The k nearest points of any queries of this rank, which take the type of the indexed points.
+
+        Points well beyond `reach` are not looked for; a place that stays empty has the position NOT_FOUND.
+        """
         _check_count(k, int(self.edges[-1]))
         region, coordinates = self._region, self._embedding.coordinates(queries)
-        # A rank without points has no place in the tree of parts to start from.
-        with_points = np.flatnonzero(np.diff(self.edges))
-        hosts = with_points.take(np.searchsorted(with_points, region.owners(coordinates)), mode="clip")
-        exchange = Exchange(self._team, hosts)
-        packets, order = pack_visitors(self._team.threads, region.tree, exchange.send(coordinates))
-        found = search(region, self._embedding.space, packets, k, np.inf)
-        distances, positions = (exchange.reply(unsort(values, order)) for values in found)
+        radius = self._metric.to_norm(reach) * _ROUNDING_MARGIN
+        if self._team.size == 1:
+            distances, positions = self._search_for(coordinates, k, radius)
+        else:
+            # A rank without points has no place in the tree of parts to start from.
+            with_points = np.flatnonzero(np.diff(self.edges))
+            hosts = with_points.take(np.searchsorted(with_points, region.owners(coordinates)), mode="clip")
+            exchange = Exchange(self._team, hosts)
+            distances, positions = map(
+                exchange.reply, self._search_for(exchange.send(coordinates), k, radius)
+            )
         return Neighbors(self._metric.from_norm(distances), positions)
+
+    def _search_for(self, coordinates: Points, k: int, radius: float) -> Neighbors:
+        threads, tree, n_queries = self._team.threads, self._region.tree, len(coordinates)
+        # In random order, each query would miss the cache at each level of the tree.
+        nearby = build_tree(threads, read_only(coordinates)).order[:n_queries]
+        packets, order = pack_visitors(threads, tree, threads.take(coordinates, nearby))
+        found = search(self._region, self._embedding.space, packets, k, radius)
+        places = unsort(np.arange(n_queries), nearby[order])
+        return Neighbors(*(threads.take(values, places) for values in found))
 
 
 def search(

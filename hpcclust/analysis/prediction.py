@@ -7,7 +7,6 @@ from hpcclust.algorithms.metrics import Metric
 from hpcclust.algorithms.neighbors import NeighborIndex
 from hpcclust.arrays import Floats, Ints, Points
 from hpcclust.errors import RowError
-from hpcclust.parallel.exchange import Lookup
 from hpcclust.parallel.team import Team
 
 
@@ -15,15 +14,17 @@ def label_by_nearest(
     team: Team, known: Points, labels: Ints, queries: Points, metric: Metric, reach: float = np.inf
 ) -> Ints:
     """The label of the nearest known point, the lowest row on a tie; -1 beyond `reach`. Collective."""
+    found = np.full(len(queries), -1, labels.dtype)
     if not team.any(len(known) > 0):
-        return np.full(len(queries), -1)
+        return found
     dtype = np.result_type(known, queries)
     with team.phase("index"):
         index = NeighborIndex(team, known.astype(dtype, copy=False), metric)
     with team.phase("search"):
-        distances, positions = index.query(queries.astype(dtype, copy=False), 1)
-        found = Lookup(team, index.edges, positions[:, 0]).fetch(index.distribute(labels))
-    return np.where(distances[:, 0] <= reach, found, -1)
+        distances, positions = index.query(queries.astype(dtype, copy=False), 1, reach)
+        near = np.flatnonzero((positions[:, 0] >= 0) & (distances[:, 0] <= reach))
+        found[near] = index.values_at(index.distribute(labels), positions[near, 0])
+    return found
 
 
 def label_by_distances(team: Team, distances: Floats, labels: Ints, reach: float = np.inf) -> Ints:
