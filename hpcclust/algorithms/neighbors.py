@@ -12,12 +12,14 @@ from hpcclust.errors import InputError
 from hpcclust.kernels.spatial.distances import WIDTH, Space
 from hpcclust.kernels.spatial.nearest import NOT_FOUND, Search, make_lists, search_nearest
 from hpcclust.kernels.spatial.tree import Packets, make_stack
-from hpcclust.parallel.exchange import Exchange, unsort
+from hpcclust.parallel.exchange import Exchange
 from hpcclust.parallel.halo import Halo
 from hpcclust.parallel.region import Region
 from hpcclust.parallel.team import Team
 from hpcclust.parallel.tree_building import LEAF_GRAIN, build_tree, pack_runs, pack_visitors
 
+QUERY_VALUES = 1 << 20
+"""The coordinates of outside queries that a thread takes on in a round, which bounds the memory."""
 _EUCLIDEAN = Metric()
 _ROUNDING_MARGIN = 1 + 1e-9
 _NO_ROW = np.iinfo(np.int64).max
@@ -104,13 +106,16 @@ class NeighborIndex:
         return Neighbors(self._metric.from_norm(distances), positions)
 
     def _search_for(self, coordinates: Points, k: int, radius: float) -> Neighbors:
-        threads, tree, n_queries = self._team.threads, self._region.tree, len(coordinates)
+        team, tree, n_queries = self._team, self._region.tree, len(coordinates)
         # In random order, each query would miss the cache at each level of the tree.
-        nearby = build_tree(threads, read_only(coordinates)).order[:n_queries]
-        packets, order = pack_visitors(threads, tree, threads.take(coordinates, nearby))
-        found = search(self._region, self._embedding.space, packets, k, radius)
-        places = unsort(np.arange(n_queries), nearby[order])
-        return Neighbors(*(threads.take(values, places) for values in found))
+        nearby = build_tree(team.threads, read_only(coordinates)).order[:n_queries]
+        distances, positions = np.empty((n_queries, k)), np.empty((n_queries, k), np.int64)
+        n_rounds = int(team.max(coordinates.size // (QUERY_VALUES * team.threads.count) + 1))
+        for rows in np.array_split(nearby, n_rounds):
+            packets, order = pack_visitors(team.threads, tree, team.threads.take(coordinates, rows))
+            found, places = search(self._region, self._embedding.space, packets, k, radius), rows[order]
+            distances[places], positions[places] = found
+        return Neighbors(distances, positions)
 
 
 def search(

@@ -15,6 +15,7 @@ from hpcclust.analysis.geometry import Geometry
 from hpcclust.analysis.matrix_reading import submatrix
 from hpcclust.analysis.sampling import cluster_sizes, sample_rows
 from hpcclust.arrays import Floats, Ints
+from hpcclust.errors import InputError
 from hpcclust.parallel.team import Team
 
 _ROWS_BY_COLUMNS = {3: 300_000, 8: 50_000, 16: 10_000}
@@ -92,6 +93,8 @@ def choose_eps(
 
     k = min(max(2, round(in_sample / mean_weight) - 1), size - 1)
     reaches, dimension = _survey(team, sample, metric, k, size)
+    if np.isinf(reaches[len(reaches) // 2]):
+        raise InputError("the distances between the points overflow; scale or standardise the columns")
     lowest = float(np.quantile(reaches, 0.2)) or _spacing(team, data, n_local, metric) / 2
     if not lowest:
         return None
@@ -145,7 +148,8 @@ def _survey(team: Team, sample: Any, metric: Metric, k: int, size: int) -> tuple
         sample, k = sample[sample_rows(team, len(sample), size)], _MOST_NEIGHBORS
     distances = nearest_neighbors(team, sample, k, metric).distances[:, [k // 2 - 1, k - 1]]
     inner, outer = team.concatenate(distances[sample_rows(team, len(distances), 50_000)]).T
-    growth = np.log(outer[inner > 0] / inner[inner > 0]).mean() if inner.any() else 1
+    telling = (inner > 0) & np.isfinite(outer)
+    growth = np.log(outer[telling] / inner[telling]).mean() if telling.any() else 1
     return np.sort(outer), float(np.clip(math.log(k / (k // 2)) / max(growth, 1e-9), 2, 30))
 
 

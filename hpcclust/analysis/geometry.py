@@ -14,6 +14,8 @@ from hpcclust.arrays import Floats
 if TYPE_CHECKING:
     from hpcclust.io.result import Result
 
+LARGEST_VALUE = 1e140
+"""Up to here, sums of squared distances do not overflow."""
 WIDE = 12
 """Above this many columns a matrix product beats a tree, or a loop over the columns."""
 

@@ -27,12 +27,16 @@ def principal_plane(team: Team, points: Floats) -> tuple[Callable[[Floats], Floa
     """A projection on the two principal axes of a sample, and their shares of its variance. Collective."""
     size = np.clip(_SAMPLE_CELLS // points.shape[1], 200, _SAMPLE_ROWS)
     sample = team.concatenate(points[sample_rows(team, len(points), size)]).astype(np.float64)
+    # One fill value, such as 1e36, would take an axis for itself and round all other points to one.
+    radii = np.abs(sample - np.quantile(sample, 0.5, axis=0, method="lower")).max(axis=1)
+    sample = sample[radii / _FAR <= (np.quantile(radii, 0.98, method="lower") or np.inf)]
     mean = sample.mean(axis=0)
     _, spreads, axes = np.linalg.svd(np.vstack([sample - mean, 0 * mean]), full_matrices=False)
     # The sign of an axis is arbitrary, so it is fixed here, and by one rank for all.
     axes = team.broadcast(axes[:2] * np.sign(axes[[0, 1], np.abs(axes[:2]).argmax(axis=1)])[:, None])
     variances = np.square(spreads / (spreads[0] or 1))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def project(rows: Floats) -> Floats:
         plane = np.empty((len(rows), 2))
         for tile in tiles(rows):
@@ -74,6 +78,7 @@ def find_view(team: Team, plane: Floats) -> tuple[Floats, int]:
     return view, int(team.sum(len(plane) - np.count_nonzero(inside)))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def rasterize(team: Team, plane: Floats, labels: Ints, view: Floats, shape: tuple[int, int]) -> Raster:
     """Gather all ranks' points into pixels, of `shape` (height, width). Collective."""
     height, width = shape

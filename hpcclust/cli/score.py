@@ -10,7 +10,7 @@ from hpcclust.cli import options
 from hpcclust.errors import InputError
 
 if TYPE_CHECKING:
-    from hpcclust.arrays import Ints
+    from hpcclust.arrays import Ints, Points
     from hpcclust.io.result import Result
     from hpcclust.parallel.team import Team
 
@@ -110,6 +110,8 @@ def _rate(team: "Team", result: "Result", labels: "Ints", args: Namespace, score
     if not 1 < (sizes > 0).sum() < sizes.sum():
         notes.append("The scores without known labels need two clusters, and more points than clusters.")
         return
+    if points is not None and geometry.is_flat:
+        _refuse_overflow(team, points, labels)
     with team.phase("silhouette"):
         found = silhouette(team, data, labels, geometry, args.sample, args.seed)
     scores |= {
@@ -136,6 +138,17 @@ def _rate(team: "Team", result: "Result", labels: "Ints", args: Namespace, score
     if not geometry.is_flat or geometry.norm != 2:
         where = "" if geometry.is_flat else " on circles" if len(geometry.wrapped) else " on the unit sphere"
         notes.append(f"Davies-Bouldin and Calinski-Harabasz use straight distances between points{where}.")
+
+
+def _refuse_overflow(team: "Team", points: "Points", labels: "Ints") -> None:
+    """Collective."""
+    from hpcclust.analysis.geometry import LARGEST_VALUE
+
+    largest = float(max(points.max(initial=0), -points.min(initial=0)))
+    if largest > LARGEST_VALUE:  # Fill values that became noise do no harm.
+        largest = float(abs(points[labels >= 0]).max(initial=0))
+    if (largest := float(team.max(largest))) > LARGEST_VALUE:
+        raise InputError(f"the clustered points reach {largest:.3g}, and their squared distances overflow")
 
 
 def _report(scores: dict[str, Any]) -> Iterator[str]:

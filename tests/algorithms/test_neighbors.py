@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import squareform
@@ -40,7 +42,7 @@ def test_neighbors_are_exact(on_ranks, name, n_ranks, k):
 
 
 def query(comm, case, queries, k):
-    with Team(comm) as team:
+    with Team(comm) as team, patch("hpcclust.algorithms.neighbors.QUERY_VALUES", 64):
         index = NeighborIndex(team, block(comm, case.points), Metric(case.metric, case.period))
         distances, positions = index.query(block(comm, queries), k)
         return distances, index.rows_at(positions)

@@ -41,3 +41,12 @@ def test_score_needs_the_input_unchanged_unless_the_truth_is_elsewhere(results, 
         run("score", result, "--truth", "kind")
     scores = json.loads(run("score", result, "--truth", result, "--json"))
     assert (scores["ari"], "silhouette" in scores) == (1, False)
+
+
+def test_distances_that_overflow_are_refused(tmp_path):
+    np.save(tmp_path / "points.npy", [*POINTS, [1e200] * 3])
+    run("dbscan", tmp_path / "points.npy", "--eps", 1, "-o", tmp_path / "as-noise.h5")
+    assert json.loads(run("score", tmp_path / "as-noise.h5", "--json"))["silhouette"] > 0.7
+    run("dbscan", tmp_path / "points.npy", "--eps", 1, "--min-samples", 1, "-o", tmp_path / "as-cluster.h5")
+    with pytest.raises(InputError, match=r"reach 1e\+200"):
+        run("score", tmp_path / "as-cluster.h5")

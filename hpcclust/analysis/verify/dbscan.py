@@ -77,6 +77,7 @@ def _survey_tiles(
     tiles = cut_tiles(team.threads, points, claims, geometry, reach)
     started = itertools.count()
 
+    @np.errstate(over="ignore", invalid="ignore")  # A distance that overflows is beyond eps.
     def survey(tile: Tile) -> Survey:
         team.progress(next(started), len(tiles))
         said = claims.take(tile.picks)._replace(owned=tile.owned, on_seam=tile.on_seam)

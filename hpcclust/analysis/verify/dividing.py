@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hpcclust.analysis.geometry import Geometry
+from hpcclust.algorithms.checks import tiles
+from hpcclust.analysis.geometry import LARGEST_VALUE, Geometry
 from hpcclust.analysis.sampling import sample_rows
 from hpcclust.analysis.verify.claims import Claims
 from hpcclust.arrays import Bools, Floats, Ints
@@ -63,8 +64,8 @@ def cut_tiles(
     if not geometry.suits_tree:  # All pairs of a tile are tried, so halving pays for much longer.
         small, least_owned = min(small, _ALL_PAIRS_TILE_POINTS), 0.2
     if geometry.suits_products and len(points) > small:
-        points, error = _on_principal_axes(points)
-        box, reach = np.zeros(points.shape[1]), reach * (1 + 1e-9) + error
+        points, reach = _on_principal_axes(points, reach)
+        box = np.zeros(points.shape[1])
 
     def halve(tile: Tile) -> list[Tile]:
         if len(tile.picks) <= small:
@@ -87,19 +88,23 @@ def cut_tiles(
     finished, pending = [], [Tile(np.arange(len(points)), claims.owned, claims.on_seam)]
     while pending:
         outcomes = threads.map(halve, pending)
-        finished += [tiles[0] for tiles in outcomes if len(tiles) == 1]
-        pending = [tile for tiles in outcomes if len(tiles) == 2 for tile in tiles]
+        finished += [parts[0] for parts in outcomes if len(parts) == 1]
+        pending = [tile for parts in outcomes if len(parts) == 2 for tile in parts]
     return finished
 
 
-def _on_principal_axes(points: Floats) -> tuple[Floats, float]:
-    """Coordinates in which points lie far apart, but no farther than they are plus the returned error."""
+def _on_principal_axes(points: Floats, reach: float) -> tuple[Floats, float]:
+    """A few coordinates in which points lie far apart, and the reach that holds there despite rounding."""
     sample = points[:: len(points) // _SAMPLE_ROWS + 1]
-    error = 8 * points.shape[1] ** 1.5 * np.spacing(max(points.max(), -points.min()))
-    if not error < 1e100:  # The products could overflow.
-        return points, 0
-    axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:_AXES]
-    return points @ axes.T, error
+    middle, limit = np.sort(sample, axis=0)[len(sample) // 2], min(1e9 * reach, LARGEST_VALUE)
+
+    def offsets(rows: Floats) -> Floats:
+        # Clipping lengthens no distance, and keeps a fill value such as 1e36 from setting the rounding.
+        return rows.clip(middle - limit, middle + limit) - middle
+
+    axes = np.linalg.svd(offsets(sample), full_matrices=False)[2][:_AXES]
+    projected = np.concatenate([offsets(points[rows]) @ axes.T for rows in tiles(points)])
+    return projected, reach * (1 + 1e-9) + 16 * points.shape[1] ** 1.5 * np.spacing(limit)
 
 
 def _widest_column(sample: Floats, box: Floats) -> int:

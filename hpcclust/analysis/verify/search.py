@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from hpcclust.analysis.geometry import Geometry
+from hpcclust.analysis.geometry import LARGEST_VALUE, Geometry
 from hpcclust.arrays import Bools, Floats, Ints
 
 _MOST_PAIRS = 1 << 17
@@ -54,7 +54,8 @@ class PointSpace:
 
     def all_pairs(self, most_neighbors: float) -> Pairs | None:
         """Every pair, in one of its two orders. None if points have more neighbours than this on average."""
-        if not self.geometry.suits_tree:
+        # This search of SciPy's refuses points whose squares could overflow.
+        if not self.geometry.suits_tree or np.abs(self.points).max(initial=0) > LARGEST_VALUE:
             return None
         tree, norm = self._plant(self.points), self.geometry.norm
         # Spread evenly through the tree, the probes miss no large crowd.

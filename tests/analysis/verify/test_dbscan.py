@@ -102,6 +102,20 @@ def test_dbscan_in_many_tiles_names_the_same_faults_as_in_one(n_columns, offset,
     assert [bool(one) for one in found] == [False] + [True] * (len(found) - 1)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_columns", [2, 20])
+@pytest.mark.parametrize("way", WAYS)
+def test_dbscan_with_fill_values_whose_squares_overflow(n_columns, way):
+    rng = np.random.default_rng(2)
+    case = Case(np.pad(rng.random((600, 2)), [(0, 0), (0, n_columns - 2)]), 0.05, 5)
+    labels, core = solve(case)
+    points = np.vstack([case.points, np.full((2, n_columns), 1e308) * [[1], [-1]]])
+    right = np.append(labels, [-1, -1]), np.append(core, [False, False])
+    wrong = np.append(labels, [0, -1]), right[1]
+    found = check_dbscan(None, case._replace(points=points), [right, wrong], way)
+    assert [list(faults.values()) for faults in found] == [[], [600]]
+
+
 @pytest.mark.parametrize("n_ranks", [1, 2, 5])
 def test_dbscan_names_what_is_wrong(on_ranks, n_ranks):
     line = np.concatenate([np.arange(100), 200 + np.arange(100)])[:, None] / 50
