@@ -92,7 +92,11 @@ def _clearest_axis(columns: Floats, share_below: float) -> int:
 def owners(team: Team, planes: Planes, points: Points, first_row: int) -> Ints:
     """The rank in whose part each point lies. Not collective."""
     ranks = np.empty(len(points), np.result_type(np.uint16, np.min_scalar_type(team.size)))
-    team.threads.run(assign_parts, len(points), points, first_row, planes, ranks, grain=1 << 16)
+
+    def assign_some(start: int, stop: int) -> None:
+        assign_parts(start, stop, points, first_row, planes, ranks, np.empty(256, np.int64))
+
+    team.threads.run(assign_some, len(points), grain=1 << 16)
     return ranks
 
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from hpcclust.arrays import Bools, Floats, Ints
-from hpcclust.kernels.integers import unsigned
+from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import Lanes, bits, count_bits, first_bit, load, where
+from hpcclust.kernels.lanes import Lanes, bits, count_bits, first_bit, load, minimum
 from hpcclust.kernels.spatial.distances import WIDTH, Space, screen_box
 from hpcclust.kernels.spatial.tree import Packets, Tree, descend, is_leaf, next_node
 
@@ -41,21 +41,36 @@ class Aim(NamedTuple):
     """(n_parts, n_boxes)."""
 
 
+@inline
+def _is_above(planes: Planes, plane: int, points: Floats, row: int, first_row: int) -> bool:
+    value = points[unsigned(row), unsigned(planes.axes[plane])]
+    if value != planes.values[plane]:
+        return value > planes.values[plane]
+    key = 0.0 if len(planes.tie_weights) else float(first_row + row)
+    for column in range(len(planes.tie_weights)):
+        key += points[row, column] * planes.tie_weights[column]
+    return key >= planes.ties[plane]
+
+
 @kernel
-def assign_parts(start: int, stop: int, points: Floats, first_row: int, planes: Planes, ranks: Ints) -> None:
-    for row in range(start, stop):
-        low, high = 0, len(planes.axes)
-        while high - low > 1:
-            middle = (low + high) >> 1
-            value = points[unsigned(row), unsigned(planes.axes[unsigned(middle)])]
-            above = value > planes.values[unsigned(middle)]
-            if value == planes.values[unsigned(middle)]:
-                key = 0.0 if len(planes.tie_weights) else float(first_row + row)
-                for column in range(len(planes.tie_weights)):
-                    key += points[row, column] * planes.tie_weights[column]
-                above = key >= planes.ties[middle]
-            low, high = where(above, middle, low), where(above, high, middle)
-        ranks[unsigned(row)] = low
+def assign_parts(
+    start: int, stop: int, points: Floats, first_row: int, planes: Planes, ranks: Ints, spans: Ints
+) -> None:
+    """Narrow each row's range of ranks down to one. `spans` is scratch for the ranges' lengths.
+
+    A tile of rows takes each plane in step, so that no row waits for its own last comparison.
+    """
+    for tile in range(start, stop, len(spans)):
+        rows = range(tile, minimum(tile + len(spans), stop))
+        for row in rows:
+            ranks[row], spans[row - tile] = 0, len(planes.axes)
+        widest = len(planes.axes)
+        while widest > 1:
+            for row in rows:
+                low, span = signed(ranks[unsigned(row)]), spans[unsigned(row - tile)]
+                above = signed(_is_above(planes, unsigned(low + (span >> 1)), points, row, first_row))
+                ranks[unsigned(row)], spans[unsigned(row - tile)] = low + above * (span >> 1), span + above >> 1
+            widest = widest + 1 >> 1
 
 
 @inline
