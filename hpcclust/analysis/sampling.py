@@ -5,6 +5,8 @@ import numpy as np
 from hpcclust.arrays import Floats, Ints
 from hpcclust.parallel.team import Team
 
+_COUNTED_AT_ONCE = 1 << 17
+
 
 def lottery(team: Team, n_local: int, seed: int = 0) -> Floats:
     """A uniform number for each row of this rank. Collective."""
@@ -29,6 +31,7 @@ def cluster_sizes(team: Team, labels: Ints) -> tuple[Ints, int]:
 
 def count_labels(team: Team, labels: Ints, n_clusters: int) -> Ints:
     """The number of rows by label, where -1 and -2 index from the end. Collective."""
-    counts = np.zeros(n_clusters + 2, np.int64)
-    np.add.at(counts, labels, 1)
-    return team.sum(counts)
+    counts, step = np.zeros(n_clusters + 2, np.int64), max(_COUNTED_AT_ONCE, 4 * n_clusters)
+    for start in range(0, len(labels), step):
+        counts += np.bincount(labels[start : start + step] + np.intp(2), minlength=len(counts))
+    return team.sum(np.roll(counts, -2))

@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 
 from hpcclust.arrays import Ints
 from hpcclust.errors import InputError
-from hpcclust.io.columns import find_columns
+from hpcclust.io.columns import find_column
 from hpcclust.io.formats import file_format, inspect_table
-from hpcclust.io.hdf5 import open_hdf5
+from hpcclust.io.hdf5_file import open_hdf5
+from hpcclust.io.messages import listed, listed_files
 from hpcclust.io.reread import find_input
 from hpcclust.io.result import Result
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.table import BESIDE, Table, listed
+from hpcclust.io.table import BESIDE, Table
 from hpcclust.io.text import TextTable
 from hpcclust.parallel.team import Team
 
@@ -70,7 +71,7 @@ def _read_fitting(spec: InputSpec, column: str | None, n_rows: int) -> Truth:
     if len(classes) == n_rows - 1 and named and column is None and name.casefold() not in _USUAL_NAMES:
         classes, name, _ = _read(replace(spec, header=False), column)
     if len(classes) != n_rows:
-        files = listed([str(path) for path in spec.paths], longest=1000)
+        files = listed_files(spec.paths)
         raise InputError(f"{files} has {len(classes):,} labels, but the result has {n_rows:,} rows")
     return Truth(classes, name)
 
@@ -81,7 +82,7 @@ def _read(spec: InputSpec, column: str | None) -> tuple[Ints, str, bool]:
         table = inspect_table(path, spec)
         if column is None and _is_words(table):
             table = inspect_table(path, replace(spec, separator=","))
-        pick = _choose(table) if column is None else find_columns(table, [column])[0]
+        pick = _choose(table) if column is None else find_column(table, column)
         batches += [cells for (cells,) in table.cells([pick])]
     numbers: dict[str, int] = {}
     classes = [np.empty(0, np.int32)]

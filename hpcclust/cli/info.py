@@ -43,14 +43,15 @@ def run(team: "Team", args: Namespace) -> None:
     if team.rank == 0 and args.json:
         print(json.dumps(facts if result.centers is None else {**facts, "centers": result.centers.tolist()}))
     elif team.rank == 0:
-        order = np.argsort(-sizes, kind="stable").tolist()
-        parts = _overview(result, facts), _clusters(facts, order), _centers(result, order), _times(facts)
+        largest = np.argsort(-sizes, kind="stable")[:_MOST_LISTED].tolist()
+        parts = _overview(result, facts), _clusters(facts, largest), _centers(result, largest), _times(facts)
         print("\n\n".join(filter(None, map("\n".join, parts))))
 
 
 def _overview(result: "Result", facts: dict[str, Any]) -> Iterator[str]:
-    from hpcclust.cli.clustering import counted, describe_input
     from hpcclust.cli.stored import NAMES, describe_parameters
+    from hpcclust.io.messages import counted
+    from hpcclust.io.source import describe_input
 
     found = [counted(result.n_clusters, "cluster")]
     if result.algorithm == "dbscan":
@@ -70,28 +71,28 @@ def _overview(result: "Result", facts: dict[str, Any]) -> Iterator[str]:
     yield f"Made by hpcclust {facts['versions']['hpcclust']} on {workers}"
 
 
-def _clusters(facts: dict[str, Any], order: list[int]) -> Iterator[str]:
+def _clusters(facts: dict[str, Any], largest: list[int]) -> Iterator[str]:
     sizes, n_used = facts["sizes"], facts["n_rows"] - facts["n_dropped"]
-    rows = [(str(label), sizes[label]) for label in order[:_MOST_LISTED]]
-    if rest := order[_MOST_LISTED:]:
-        rows.append((f"{len(rest):,} more", sum(sizes[label] for label in rest)))
+    rows = [(str(label), sizes[label]) for label in largest]
+    if n_more := len(sizes) - len(rows):
+        rows.append((f"{n_more:,} more", sum(sizes) - sum(size for _, size in rows)))
     if facts["n_noise"]:
         rows.append(("noise", facts["n_noise"]))
-    largest = max(size for _, size in rows)
+    longest = max(size for _, size in rows)
     yield f"{'cluster':>14} {'points':>14} {'share':>7}"
     for name, size in rows:
-        bar = "#" * round(_BAR_WIDTH * size / largest)
+        bar = "#" * round(_BAR_WIDTH * size / longest)
         yield f"{name:>14} {size:>14,} {size / n_used:>7.1%}  {bar}".rstrip()
 
 
-def _centers(result: "Result", order: list[int]) -> Iterator[str]:
-    from hpcclust.io.table import listed
+def _centers(result: "Result", largest: list[int]) -> Iterator[str]:
+    from hpcclust.io.messages import listed
 
     if result.centers is None or len(result.source.columns) > _MOST_COLUMNS:
         return
     names = [f"  {listed([name]):>10}" for name in result.source.columns]
     yield f"{'centre':>14}" + "".join(names)
-    for label in order[:_MOST_LISTED]:
+    for label in largest:
         cells = zip(result.centers[label], names, strict=True)
         yield f"{label:>14}" + "".join(f" {value:>{len(name) - 1}.6g}" for value, name in cells)
 

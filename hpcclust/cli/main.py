@@ -72,16 +72,22 @@ def build_parser(chosen: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"hpcclust {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, job in COMMANDS.items():
-        aliases = _ALIASES.get(name, [])
-        command = commands.add_parser(name, aliases=aliases, help=job, description=f"{name}: {job}.")
-        if chosen in (name, *aliases):
-            module = importlib.import_module(f"hpcclust.cli.{name}")
-            module.add_arguments(command)
-            _add_common_arguments(command)
-            command.epilog = _as_epilog(module.EXAMPLE)
-            command.set_defaults(module=module)
+    name = next((name for name in COMMANDS if chosen in (name, *_ALIASES.get(name, []))), None)
+    if name is None:  # For the help, or a message, that lists them all.
+        for listed in COMMANDS:
+            _add_command(commands, listed)
+    else:
+        command, module = _add_command(commands, name), importlib.import_module(f"hpcclust.cli.{name}")
+        module.add_arguments(command)
+        _add_common_arguments(command)
+        command.epilog = _as_epilog(module.EXAMPLE)
+        command.set_defaults(module=module)
     return parser
+
+
+def _add_command(commands: Any, name: str) -> argparse.ArgumentParser:
+    job = COMMANDS[name]
+    return commands.add_parser(name, aliases=_ALIASES.get(name, []), help=job, description=f"{name}: {job}.")
 
 
 def _spare_the_collector() -> None:

@@ -13,10 +13,12 @@ from hpcclust.analysis.projection import find_view, landmark_plane, principal_pl
 from hpcclust.analysis.sampling import cluster_sizes, sample_rows
 from hpcclust.arrays import Floats, Ints
 from hpcclust.cli import stored
-from hpcclust.cli.clustering import counted, prepare
+from hpcclust.cli.clustering import prepare
 from hpcclust.cli.figures import Drawing
 from hpcclust.errors import InputError
-from hpcclust.io.inputs import Block, read_points
+from hpcclust.io.block import Block
+from hpcclust.io.inputs import read_points
+from hpcclust.io.messages import counted, listed
 from hpcclust.io.reread import read_again
 from hpcclust.io.result import DROPPED, Result
 from hpcclust.parallel.team import Team
@@ -38,8 +40,8 @@ def clusters(
     team: Team, result: Result, moved_to: Sequence[Path] | None, columns: Sequence[str] | None
 ) -> Drawing:
     """Collective."""
-    if columns and (len(columns) != 2 or result.source.spec.matrix):
-        raise InputError("--columns takes two columns of an input of points, for x and y")
+    if columns and result.source.spec.matrix:
+        raise InputError("--columns needs an input of points, not a distance matrix")
     with team.phase("read"):
         labels = stored.read_labels(team, result)
         block = read_again(team, result, moved_to)
@@ -121,16 +123,18 @@ def _describe(result: Result) -> str:
 
 def _chosen_plane(team: Team, result: Result, block: Block, labels: Ints, columns: Sequence[str]) -> _Plane:
     clustered = [name.casefold() for name in block.source.columns]
-    if all(clustered.count(name.casefold()) == 1 for name in columns):
+    if len(columns) == 2 and all(clustered.count(name.casefold()) == 1 for name in columns):
         picks = [clustered.index(name.casefold()) for name in columns]
         return _column_plane(result, block, block.keep(labels), picks)
     other = read_points(
         team, replace(block.source.spec, columns=tuple(columns), weights=None, drop_missing=True)
     )
+    if len(other.source.columns) != 2:
+        raise InputError(f"--columns takes two columns, for x and y, not {listed(other.source.columns)}")
     labels = other.keep(labels)
     used = labels != DROPPED
     if not team.any(used.any()):
-        raise InputError(f"none of the clustered rows has values in both {columns[0]} and {columns[1]}")
+        raise InputError(f"none of the clustered rows has values in both of {listed(other.source.columns)}")
     return _Plane(other.points[used], labels[used], _axis_names(other, [0, 1]), same_units=False)
 
 

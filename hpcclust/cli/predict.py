@@ -9,7 +9,7 @@ from hpcclust.errors import InputError
 
 if TYPE_CHECKING:
     from hpcclust.cli.clustering import Prepared
-    from hpcclust.io.inputs import Block
+    from hpcclust.io.block import Block
     from hpcclust.io.result import Outcome, Result
     from hpcclust.io.spec import InputSpec
     from hpcclust.parallel.team import Team
@@ -33,10 +33,12 @@ def run(team: "Team", args: Namespace) -> None:
     import numpy as np
 
     from hpcclust.cli import stored
-    from hpcclust.cli.clustering import counted, describe_input, prepare
+    from hpcclust.cli.clustering import prepare
     from hpcclust.cli.job import Clock
     from hpcclust.io.funnel import claim_output
+    from hpcclust.io.messages import counted
     from hpcclust.io.result import write_result
+    from hpcclust.io.source import describe_input
 
     clock, model = Clock(), stored.open_result(team, args)
     if args.output.suffix.lower() in (".csv", ".parquet", ".npy"):
@@ -80,7 +82,8 @@ def _read_like(team: "Team", model: "Result", spec: "InputSpec") -> "Block":
     """The model's columns: by name where both have names, else by position. Collective."""
     from hpcclust.io.columns import find_columns
     from hpcclust.io.inputs import inspect_tables, read_points
-    from hpcclust.io.table import BESIDE, listed
+    from hpcclust.io.messages import listed
+    from hpcclust.io.table import BESIDE
 
     source = model.source
     width = source.n_rows if source.spec.matrix else len(source.columns)

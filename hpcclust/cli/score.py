@@ -97,7 +97,8 @@ def _rate(team: "Team", result: "Result", labels: "Ints", args: Namespace, score
     from hpcclust.analysis.geometry import Geometry
     from hpcclust.analysis.sampling import cluster_sizes
     from hpcclust.analysis.silhouette import silhouette
-    from hpcclust.cli.clustering import counted, prepare
+    from hpcclust.cli.clustering import prepare
+    from hpcclust.io.messages import counted
     from hpcclust.io.reread import read_again
 
     geometry, notes = Geometry.of(result), scores["notes"]

@@ -6,8 +6,8 @@ from typing import Any
 from hpcclust.arrays import Ints
 from hpcclust.errors import InputError
 from hpcclust.io.funnel import on_first_rank
+from hpcclust.io.messages import listed
 from hpcclust.io.result import DROPPED, Result, load_result
-from hpcclust.io.table import listed
 from hpcclust.parallel.team import Team
 
 NAMES = {"hcm": "HCM", "dbscan": "DBSCAN", "chameleon": "CHAMELEON"}

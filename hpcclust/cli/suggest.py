@@ -61,8 +61,9 @@ def run(team: "Team", args: Namespace) -> None:
     from hpcclust.algorithms.metrics import Metric
     from hpcclust.analysis.eps_choice import choose_eps
     from hpcclust.analysis.k_choice import choose_k
-    from hpcclust.cli.clustering import describe_input, load_input
+    from hpcclust.cli.clustering import load_input
     from hpcclust.cli.figures import claim_figure, write_figure
+    from hpcclust.io.source import describe_input
 
     metric = Metric(args.metric, args.period)
     output = args.output and claim_figure(team, args.output, args.overwrite, args.inputs)
@@ -134,7 +135,7 @@ def _notes(team: "Team", prepared: "Prepared", args: Namespace) -> Iterator[str]
     import numpy as np
 
     from hpcclust.analysis.sampling import sample_rows
-    from hpcclust.io.table import listed
+    from hpcclust.io.messages import listed
 
     names = prepared.block.source.columns
     if args.metric in ("haversine", "precomputed") or args.period:

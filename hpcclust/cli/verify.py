@@ -46,7 +46,7 @@ def run(team: "Team", args: Namespace) -> int:
 
 
 def _report(findings: "Findings") -> Iterator[str]:
-    from hpcclust.cli.clustering import counted
+    from hpcclust.io.messages import counted
 
     yield "ok           the input has the values that were clustered"
     for finding in findings.checked:

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ from tests.cli.in_process import run, run_on
 from tests.cli.results import CENTERS, POINTS
 
 
-def test_other_kinds_of_plot_get_names_of_their_own(results):
-    run("plot", results / "hcm.h5", "--kind", "convergence")
-    run("plot", results / "chameleon.h5", "--kind", "dendrogram")
-    run("plot", results / "hcm.h5", "--columns", "MASS,x")
+def test_other_kinds_of_plot_get_names_of_their_own(results, tmp_path):
+    for name in ("hcm.h5", "chameleon.h5"):
+        shutil.copy(results / name, tmp_path)
+    run("plot", tmp_path / "hcm.h5", "--kind", "convergence")
+    run("plot", tmp_path / "chameleon.h5", "--kind", "dendrogram")
+    run("plot", tmp_path / "hcm.h5", "--columns", "MASS,x")
     for name in ("hcm-convergence.png", "chameleon-dendrogram.png", "hcm.png"):
-        assert np.ptp(imread(results / name)[..., :3], axis=2).max() > 0.4
+        assert np.ptp(imread(tmp_path / name)[..., :3], axis=2).max() > 0.4
 
 
 def test_many_points_give_the_same_picture_at_any_rank_count(on_ranks, tmp_path):

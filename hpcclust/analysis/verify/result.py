@@ -12,7 +12,7 @@ from hpcclust.analysis.verify.dbscan import verify_dbscan
 from hpcclust.analysis.verify.findings import Finding, Findings
 from hpcclust.analysis.verify.hcm import verify_hcm
 from hpcclust.arrays import Array, Floats, Ints, Points
-from hpcclust.io.inputs import Block
+from hpcclust.io.block import Block
 from hpcclust.io.result import DROPPED, Result
 from hpcclust.parallel.team import Team
 
