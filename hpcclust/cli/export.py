@@ -1,12 +1,18 @@
 """`hpcclust export`: a result's labels for other programs."""
 
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from hpcclust.cli import options
 from hpcclust.errors import InputError
+from hpcclust.io.messages import listed
 
 if TYPE_CHECKING:
+    from hpcclust.io.output import Output
+    from hpcclust.io.result import Result
     from hpcclust.parallel.team import Team
 
 EXAMPLE = """\
@@ -37,30 +43,62 @@ def run(team: "Team", args: Namespace) -> None:
 
 
 def _export(team: "Team", args: Namespace) -> None:
-    from hpcclust.io.export import Export
-    from hpcclust.io.export_formats import write_csv, write_npy, write_parquet
-    from hpcclust.io.messages import listed
     from hpcclust.io.output import Output
-    from hpcclust.io.reread import check_unchanged
     from hpcclust.io.result import load_result
 
-    result, suffix = load_result(args.result), args.output.suffix.lower()
+    result = load_result(args.result)
     output = Output(
         args.output, args.overwrite, [args.result, *result.source.spec.paths, *(args.input or ())]
     )
     if args.also and args.also not in result.datasets:
         raise InputError(f"{args.result} is a result of {result.algorithm}, which has no /{args.also}")
-    beside = args.with_input or args.columns or args.input
+    beside = bool(args.with_input or args.columns or args.input)
     if beside and result.source.spec.matrix:
         raise InputError(f"{args.result} was made from a distance matrix, which has no columns to export")
+    if args.output.suffix.lower() == ".npy" and not (beside or args.also):
+        names = _write_labels(result, output)
+    else:
+        with _without_pandas():
+            names = _write_table(team, args, result, output, beside)
+    if not args.quiet:
+        print(f"Wrote {result.source.n_rows:,} rows to {args.output}: {listed(names, 20)}")
+
+
+@contextmanager
+def _without_pandas() -> Iterator[None]:
+    """PyArrow loads pandas if it can, only to tell data frames from arrays. That doubles a small export."""
+
+    class Refusal:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(refusal)
+
+
+def _write_labels(result: "Result", output: "Output") -> list[str]:
+    from hpcclust.io.binary import write_npy
+
+    with output.open() as file:
+        write_npy(file, result.source.n_rows, result.batches("labels"))
+    return ["label"]
+
+
+def _write_table(
+    team: "Team", args: Namespace, result: "Result", output: "Output", beside: bool
+) -> list[str]:
+    from hpcclust.io.export import Export
+    from hpcclust.io.export_formats import WRITERS
+    from hpcclust.io.reread import check_unchanged
+
     with team.phase("check"):
         used = check_unchanged(result, args.input) if beside else []
-    arrays = ["labels", args.also] if args.also else ["labels"]
+    arrays, suffix = ["labels", args.also] if args.also else ["labels"], args.output.suffix.lower()
     export = Export(result, arrays, used, args.columns, parse=suffix != ".csv", on_progress=team.progress)
     with team.phase("export"), output.open() as file:
-        if suffix == ".npy":
-            write_npy(file, export.schema, export, export.n_rows)
-        else:
-            (write_csv if suffix == ".csv" else write_parquet)(file, export.schema, export)
-    if not args.quiet:
-        print(f"Wrote {export.n_rows:,} rows to {args.output}: {listed(export.schema.names, 20)}")
+        WRITERS[suffix](file, export)
+    return export.schema.names

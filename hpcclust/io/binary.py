@@ -2,11 +2,11 @@
 
 import math
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -91,6 +91,15 @@ def inspect_bin(path: Path) -> StoredArray:
     if len(shape) < 2:
         raise InputError(f"{path} is cut short: a .bin file starts with two int32, its rows and columns")
     return _checked(StoredArray(path, 8, shape, np.dtype("<f4"), "C"))
+
+
+def write_npy(file: IO[bytes], n_rows: int, batches: Iterable[Array]) -> None:
+    """Write a 1-D array that comes in batches of one type."""
+    for number, batch in enumerate(batches):
+        if number == 0:
+            header = npy.header_data_from_array_1_0(batch) | {"shape": (n_rows,)}
+            npy.write_array_header_2_0(file, header)
+        file.write(batch.data)
 
 
 def _checked(stored: StoredArray) -> StoredArray:

@@ -1,17 +1,17 @@
 """Writing an `Export` as CSV, Parquet or npy, a batch at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.lib import format as npy
 
+from hpcclust.arrays import Array
 from hpcclust.errors import InputError
+from hpcclust.io.binary import write_npy
+from hpcclust.io.export import Export
 from hpcclust.io.output import FORMAT_VERSION
-
-Batches = Iterable[pa.RecordBatch]
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"(?i)^ *(-+|[-+](([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|nan)) *$"
@@ -19,12 +19,12 @@ _NUMBER = r"(?i)^ *(-+|[-+](([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|na
 _NEEDS_QUOTES = '",;\t\r\n'
 
 
-def write_csv(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
+def _write_csv(file: IO[bytes], export: Export) -> None:
     """Cells are quoted only where they need it, which PyArrow's own writer cannot do."""
-    file.write(",".join(_csv_cells(pa.array(schema.names)).to_pylist()).encode() + b"\n")
-    for batch in batches:
+    file.write(",".join(_csv_cells(pa.array(export.schema.names)).to_pylist()).encode() + b"\n")
+    for batch in export:
         cells = []
-        for field, column in zip(schema, batch.columns, strict=True):
+        for field, column in zip(export.schema, batch.columns, strict=True):
             try:
                 cells.append(_csv_cells(column))
             except pa.ArrowException as error:
@@ -33,40 +33,43 @@ def write_csv(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
         file.write(_bytes_of(pc.binary_join_element_wise(*cells, ",", null_handling="replace")))
 
 
-def write_parquet(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
+def _write_parquet(file: IO[bytes], export: Export) -> None:
     from pyarrow import parquet
 
-    versioned = schema.with_metadata({"hpcclust.format_version": str(FORMAT_VERSION)})
-    whole_numbers = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    versioned = export.schema.with_metadata({"hpcclust.format_version": str(FORMAT_VERSION)})
+    whole_numbers = [field.name for field in export.schema if not pa.types.is_floating(field.type)]
     with parquet.ParquetWriter(file, versioned, use_dictionary=whole_numbers) as writer:
-        for batch in batches:
+        for batch in export:
             writer.write_batch(batch)
 
 
-def write_npy(file: IO[bytes], schema: pa.Schema, batches: Batches, n_rows: int) -> None:
-    """One column as a plain array, more as records. It goes through the batches twice if they need sizing."""
-    kinds = _record_types(schema, batches) if len(schema) > 1 else [schema.types[0].to_pandas_dtype()]
-    dtype = np.dtype(list(zip(schema.names, kinds, strict=True)) if len(schema) > 1 else kinds[0])
-    header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": (n_rows,)}
-    try:
-        npy.write_array_header_2_0(file, header)
-    except UnicodeError as error:
-        raise InputError("column names in .npy must be Latin-1; export as Parquet or CSV") from error
+def _write_records(file: IO[bytes], export: Export) -> None:
+    """It goes through the rows twice: first to size the text."""
+    if any(max(map(ord, name), default=0) > 255 for name in export.schema.names):
+        raise InputError("column names in .npy must be Latin-1; export as Parquet or CSV")
+    dtype = np.dtype(list(zip(export.schema.names, _record_types(export), strict=True)))
+    write_npy(file, export.n_rows, _records(export, dtype))
+
+
+WRITERS = {".csv": _write_csv, ".parquet": _write_parquet, ".npy": _write_records}
+
+
+def _records(export: Export, dtype: np.dtype[Any]) -> Iterator[Array]:
     step = max(1, 2**24 // dtype.itemsize)
-    for part in (batch[start : start + step] for batch in batches for start in range(0, len(batch), step)):
+    for part in (batch[start : start + step] for batch in export for start in range(0, len(batch), step)):
         rows = np.empty(len(part), dtype)
-        for name, column in zip(schema.names, part.columns, strict=True):
-            target = rows[name] if dtype.names else rows
-            values = column.cast(pa.string()).fill_null("") if target.dtype.kind == "U" else column
-            target[...] = values.to_numpy(zero_copy_only=False)
-        file.write(rows.data)
+        for name, column in zip(export.schema.names, part.columns, strict=True):
+            values = column.cast(pa.string()).fill_null("") if dtype[name].kind == "U" else column
+            rows[name] = values.to_numpy(zero_copy_only=False)
+        yield rows
 
 
-def _record_types(schema: pa.Schema, batches: Batches) -> list[Any]:
+def _record_types(export: Export) -> list[Any]:
     """Floats, and integers with no gap, keep their types. All else is text as wide as its longest cell."""
+    schema = export.schema
     widths = dict.fromkeys((field.name for field in schema if not pa.types.is_floating(field.type)), 1)
     whole = {field.name for field in schema if pa.types.is_integer(field.type) or field.type == pa.bool_()}
-    for batch in batches:
+    for batch in export:
         for name in widths:
             whole -= {name} if batch[name].null_count else set()
             try:

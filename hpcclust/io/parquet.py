@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from hpcclust.arrays import Floats
+from hpcclust.arrays import Array, Floats
 from hpcclust.errors import InputError
 from hpcclust.io.messages import counted, listed, reading, row_name
 from hpcclust.io.table import Column, Table, check_shape, make_column
@@ -79,7 +79,10 @@ class ParquetTable(Table):
     ) -> Floats:
         held = self.lists[name]
         values = self._cast(self._elements(batch, name, start), kind, start, held)
-        rows = (_as_rows([values]) if values.null_count else values.to_numpy()).reshape(len(batch), len(held))
+        # `to_numpy` would import pandas.
+        rows: Array = (_as_rows([values]) if values.null_count else np.from_dlpack(values)).reshape(
+            len(batch), len(held)
+        )
         return rows if picks == list(held) else rows.take(np.subtract(picks, held.start), axis=1)
 
     def _cells(self, batch: pa.RecordBatch, picks: Sequence[int], start: int) -> list[pa.Array]:

@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 DROPPED = -2
 """The label of a row that --drop-missing left out."""
 
+_PER_ROW = {"labels": "i", "core": "b", "subclusters": "i"}
+"""The arrays that have a value for each input row, and their kinds of type."""
+_BATCH_ROWS = 2**20
 _LIBRARIES = ("numpy", "numba", "h5py", "mpi4py", "pyarrow", "scipy")
 _COSTS = [cost.name for cost in fields(PhaseCost) if cost.name != "seconds"]
 
@@ -109,8 +112,15 @@ class Result:
 
     def read(self, name: str, rows: range | None = None) -> Array:
         """A stored array, or some of its rows."""
+        if name not in self.datasets:
+            raise InputError(f"{self.path} has no /{name}; it is damaged, or a result of another kind")
         with open_dataset(self.path, name) as dataset:
             return dataset[() if rows is None else slice(rows.start, rows.stop)]
+
+    def batches(self, name: str) -> Iterator[Array]:
+        """An array that has a value for each row, in pieces of bounded size."""
+        for start in range(0, self.source.n_rows, _BATCH_ROWS):
+            yield self.read(name, range(start, start + _BATCH_ROWS))
 
     @cached_property
     def labels(self) -> Ints:
@@ -153,11 +163,11 @@ def load_result(path: str | os.PathLike[str]) -> Result:
         attributes = {name: _plain(value) for name, value in file.attrs.items()}
         attributes |= {name: json.loads(attributes[name]) for name in ("parameters", "input", "versions")}
         source = _restore_source(attributes["input"], path)
-        labels = file["labels"]
-        if labels.shape != (source.n_rows,) or labels.dtype.kind != "i":
-            raise InputError(
-                f"{path} is damaged: /labels is not one integer for each of {source.n_rows:,} rows"
-            )
+        for name in _PER_ROW.keys() & file.keys():
+            if (file[name].shape, file[name].dtype.kind) != ((source.n_rows,), _PER_ROW[name]):
+                raise InputError(
+                    f"{path} is damaged: /{name} is not one value for each of {source.n_rows:,} rows"
+                )
         names: list[str] = []
         file.visit_links(names.append)
         groups = {name.rpartition("/")[0] for name in names}

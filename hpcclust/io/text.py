@@ -108,7 +108,7 @@ class TextTable(Table):
                 elif is_word(cell):
                     remedy = "mend the cell, or leave the column out with --columns"
                 else:
-                    remedy = "remove thousands marks, units and brackets, or choose others with --columns"
+                    remedy = "write it like -1234.5, with no thousands marks, units or brackets"
                 return f"{line}, {self.column_name(pick)}: {cell[:60]!r} is not a number; {remedy}"
         return None
 

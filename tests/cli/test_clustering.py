@@ -114,6 +114,25 @@ def test_only_results_of_a_known_version_load(tmp_path):
         load_result(tmp_path / "table.csv")
 
 
+def test_a_result_whose_arrays_are_cut_or_gone_is_refused(tmp_path):
+    split_at_zero(None, saved(tmp_path, "1,2\n3,4\n"), "-o", path := tmp_path / "r.h5")
+    with h5py.File(path, "r+") as file:
+        del file["core"]
+    with pytest.raises(InputError, match="has no /core"):
+        load_result(path).read("core")
+    with h5py.File(path, "r+") as file:
+        file["core"] = [True]
+    with pytest.raises(InputError, match="/core is not one value for each of 2 rows"):
+        load_result(path)
+
+
+def test_a_row_index_is_refused_until_it_is_chosen(tmp_path):
+    table = saved(tmp_path, "step,heat\n" + "".join(f"{row},{row % 3}\n" for row in range(9)))
+    with pytest.raises(InputError, match="column step counts the rows"):
+        split_at_zero(None, table, "-o", tmp_path / "r.h5")
+    assert split_at_zero(None, table, "--columns", "step,heat", "-o", tmp_path / "r.h5").shape == (9, 2)
+
+
 def test_bad_input_under_mpiexec_is_one_message_and_loses_nothing(tmp_path):
     table, old = saved(tmp_path, "x,y\n" + "1.5,2\n" * 50 + "3,oops\n"), saved(tmp_path, "old", "r.h5")
     run = hpcclust("kmeans", table, "-k", 2, "-o", old, "--overwrite", n_ranks=2)

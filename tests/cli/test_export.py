@@ -28,6 +28,7 @@ IDS = ["007", "12345678901234567890", "1E5", "NA"]
 def result(tmp_path, monkeypatch):
     monkeypatch.setattr(text_file, "CHUNK_BYTES", 30)
     monkeypatch.setattr(export, "_BATCH_ROWS", 3)
+    monkeypatch.setattr("hpcclust.io.result._BATCH_ROWS", 3)
     monkeypatch.setattr(array_table, "_STRETCH_VALUES", 8)
     split_at_zero(None, saved(tmp_path, TABLE), "--drop-missing", "-o", tmp_path / "r.h5")
     return tmp_path / "r.h5"
@@ -72,6 +73,19 @@ def test_columns_come_from_several_files_of_any_format(result):
     split_at_zero(None, folder / "a.h5", folder / "b.parquet", "-o", result, "--overwrite")
     lines = exported(result, "a.csv", "--columns", "id,=name").read_text().splitlines()
     assert lines == ["id,'=name,label", *(f"{2**60 + row},a,{int(row > 2)}" for row in range(5)), "7,b,1"]
+
+
+def test_lists_are_exported_as_their_elements(result):
+    table = result.parent / "a.parquet"
+    pd.DataFrame(
+        {"at": [[1.5, 2], None, [-3, 4]], "when": pd.to_datetime(["2020-01-02"] * 3, utc=True)}
+    ).to_parquet(table)
+    split_at_zero(None, table, "--drop-missing", "-o", result, "--overwrite")
+    assert (
+        exported(result, "a.csv", "--columns", "at").read_text() == "at_0,at_1,label\n1.5,2,1\n,,-2\n-3,4,0\n"
+    )
+    assert hpcclust("export", result, "--with-input", "-o", result.parent / "a.npy").returncode == 0
+    assert np.load(result.parent / "a.npy")["when"][0].startswith("2020-01-02")
 
 
 def test_export_loses_nothing_and_notices_a_change(result):
