@@ -58,7 +58,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(team: "Team", args: Namespace) -> None:
     from hpcclust.algorithms.chameleon import ChameleonParams, chameleon
     from hpcclust.algorithms.metrics import Metric
-    from hpcclust.cli.clustering import Outcome, Prepared, counted, run_clustering
+    from hpcclust.cli.clustering import Prepared, run_clustering
+    from hpcclust.io.messages import counted
+    from hpcclust.io.result import Outcome
 
     given = {name: getattr(args, name) for name in _RULE_OF_OPTION if getattr(args, name) is not None}
     for name in given:

@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from hpcclust.cli.job import BAD_INPUT
+from hpcclust.errors import BAD_INPUT
 
 if TYPE_CHECKING:
     from hpcclust.parallel.team import Team

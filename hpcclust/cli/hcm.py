@@ -14,8 +14,9 @@ from hpcclust.errors import InputError
 
 if TYPE_CHECKING:
     from hpcclust.algorithms.hcm import HcmResult
-    from hpcclust.cli.clustering import Outcome, Prepared
+    from hpcclust.cli.clustering import Prepared
     from hpcclust.io.checkpoint import Checkpoint
+    from hpcclust.io.result import Outcome
     from hpcclust.parallel.team import Team
 
 EXAMPLE = "mpiexec -n 4 hpcclust hcm points.h5 -k 16 --standardize -o result.h5"
@@ -153,7 +154,8 @@ def _open_checkpoint(
 
 
 def _outcome(result: "HcmResult", prepared: "Prepared") -> "Outcome":
-    from hpcclust.cli.clustering import Outcome, counted
+    from hpcclust.io.messages import counted
+    from hpcclust.io.result import Outcome
 
     if result.n_distinct is not None:
         rows = counted(result.n_distinct, "distinct row") + (

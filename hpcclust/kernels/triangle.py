@@ -7,7 +7,7 @@ import numpy as np
 from hpcclust.arrays import Bools, Floats, Ints
 from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import minimum
+from hpcclust.kernels.lanes import maximum, minimum
 from hpcclust.kernels.spatial.nearest import Lists, _insert, make_lists
 from hpcclust.kernels.union_find import unite
 
@@ -71,3 +71,16 @@ def list_nearest(block: Block, k: int, lists: Lists, limits: Floats) -> None:
                     if value < limits[owner]:
                         _insert(lists, owner, value, offered)
                         limits[owner] = lists.distances[owner, k - 1]
+
+
+@kernel
+def find_nearest_apart(block: Block, indices: Ints, groups: Ints, distances: Floats, found: Ints) -> None:
+    """For each row, the nearest of another group among those with an index from 0; the lowest on a tie."""
+    for index in range(len(block.starts)):
+        row, later = _later(block, index, len(groups))
+        for offset in range(len(later)):
+            other, value = unsigned(row + 1 + offset), np.float64(later[offset])
+            if value <= maximum(distances[other], distances[unsigned(row)]) and groups[other] != groups[row]:
+                for owner, offered in ((row, indices[other]), (signed(other), indices[row])):
+                    if offered >= 0 and (value, offered) < (distances[owner], found[owner]):
+                        distances[owner], found[owner] = value, offered

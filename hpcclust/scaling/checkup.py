@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hpcclust.errors import InputError
+from hpcclust.io.messages import counted
 from hpcclust.kernels.store import Entry, cache_folders
 from hpcclust.parallel.launch import find_launcher, library_name, srun_plugin
 from hpcclust.parallel.team import Team
@@ -134,7 +135,9 @@ def _check_cores(checkup: Checkup, nodes: list[Node]) -> None:
         checkup.lines.append(("", f"and more: {len(nodes)} nodes, {ranks} ranks and {cores} cores in all"))
     if crowded:
         node = crowded[0]
-        what = f"{node.threads} threads share {_count(node.cores, 'core')} on {node.hosts[0]}, which is slow."
+        what = (
+            f"{node.threads} threads share {counted(node.cores, 'core')} on {node.hosts[0]}."
+        )
         fix = "Start fewer ranks or threads, or give a rank more cores (`srun -c N`, `--bind-to none`)."
         checkup.advice.append(Finding(what, fix))
     elif "OMPI_COMM_WORLD_SIZE" in os.environ and nodes[0].cores < (os.cpu_count() or 1):
@@ -145,18 +148,14 @@ def _check_cores(checkup: Checkup, nodes: list[Node]) -> None:
 
 
 def _describe(node: Node) -> str:
-    threads = "/".join(map(str, sorted({seat.threads for seat in node.seats})))
+    threads = " or ".join(map(str, sorted({seat.threads for seat in node.seats})))
     sets = list(dict.fromkeys(_ranges(seat.cores) for seat in node.seats))
     binding = (
         f"free on cores {sets[0]}" if len(sets) == 1 else f"bound to cores {' | '.join(sets[:_MOST_SHOWN])}"
     )
     binding += " ..." * (len(sets) > _MOST_SHOWN)
-    counts = f"{_count(len(node.seats), 'rank')} of {threads} thread{'s' * (threads != '1')}"
-    return f"{', '.join(node.hosts)}: {counts} on {_count(node.cores, 'core')}, {binding}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    counts = f"{counted(len(node.seats), 'rank')} of {threads} thread{'s' * (threads != '1')}"
+    return f"{', '.join(node.hosts)}: {counts} on {counted(node.cores, 'core')}, {binding}"
 
 
 def _ranges(cores: frozenset[int]) -> str:
@@ -189,7 +188,7 @@ def _check_cache(checkup: Checkup, team: Team) -> None:
     n_kernels = sum(len(list(folder.glob("*.nbc"))) for folder in folders)
     checkup.facts |= {"kernel_cache": written and str(written.parent), "compiled_kernels": n_kernels}
     place = written.parent if written else "nowhere to write"
-    checkup.lines.append(("Kernel cache", f"{place}; {_count(n_kernels, 'kernel')} compiled"))
+    checkup.lines.append(("Kernel cache", f"{place}; {counted(n_kernels, 'kernel')} compiled"))
     move = "Set NUMBA_CACHE_DIR to a folder of your own that has room and that all nodes see."
     if not is_writable:
         checkup.advice.append(Finding("No cache folder can be written, so every job compiles again.", move))

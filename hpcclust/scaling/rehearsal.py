@@ -24,6 +24,7 @@ def rehearse(team: Team) -> None:
     n_points = _POINTS_PER_RANK * team.size
     points, _ = generate("blobs", n_points, 2, rows=team.share(n_points))
     few, _ = generate("blobs", _MATRIX_ROWS, 2)
+    few[::2] += 1000  # Islands take a kernel of their own.
     distances = np.linalg.norm(few[:, None] - few, axis=2)
     for dtype, step in product(
         (np.float64, np.float32), (_rehearse_hcm, _rehearse_dbscan, _rehearse_chameleon)

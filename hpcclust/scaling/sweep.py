@@ -14,8 +14,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from hpcclust.io.inputs import InputSpec, read_points
+from hpcclust.io.inputs import read_points
 from hpcclust.io.output import Output
+from hpcclust.io.spec import InputSpec
 from hpcclust.parallel.team import Team
 from hpcclust.scaling.starter import JobFailed, Layout, Starter
 from hpcclust.scaling.study import Case, Study

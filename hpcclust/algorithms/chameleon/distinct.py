@@ -4,6 +4,7 @@ Distinct rows are numbered in the order in which they first appear, so repeating
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -13,13 +14,13 @@ from hpcclust.algorithms.matrix import DistanceMatrix, matrix_neighbors
 from hpcclust.algorithms.metrics import Embedding, Metric
 from hpcclust.algorithms.neighbors import NeighborIndex, Neighbors
 from hpcclust.arrays import Floats, Ints, Points, read_only
-from hpcclust.kernels.triangle import Block
+from hpcclust.kernels.triangle import Block, find_nearest_apart
 from hpcclust.parallel.exchange import Lookup
 from hpcclust.parallel.team import Team
 
 
 class Distinct(Protocol):
-    """Each distinct row has one owner. All methods are collective."""
+    """Each distinct row has one owner. All methods are collective, and ties go to the lowest index."""
 
     edges: Ints
     """Rank r owns the positions from `edges[r]` up to `edges[r + 1]`."""
@@ -31,6 +32,9 @@ class Distinct(Protocol):
 
     def nearest(self, queries: Ints, targets: Ints) -> tuple[Floats, Ints]:
         """For any rows, the distance and index of the nearest of a few others, which all ranks name alike."""
+
+    def nearest_apart(self, rows: Ints, groups: Ints) -> tuple[Floats, Ints]:
+        """For a few rows that all ranks name alike, the same for the nearest of them in another group."""
 
     def drop_copies(self, originals: Ints) -> None:
         """Let each owned row count as a repeat of the row given for it, which must be given for itself."""
@@ -83,12 +87,19 @@ class _DistinctPoints:
         return self._index.neighbors(k)
 
     def nearest(self, queries: Ints, targets: Ints) -> tuple[Floats, Ints]:
-        mine = targets[self._team.share(len(targets))]
-        points = self._team.concatenate(self._points_at(mine))
-        with Team(n_threads=self._team.threads.count) as alone:
-            index = NeighborIndex(alone, points, self._metric)
-            distances, positions = index.query(self._points_at(queries), 1)
-            return distances[:, 0], index.rows[positions[:, 0]]
+        return self._search(self._points_at(queries), self._gather(targets))
+
+    def nearest_apart(self, rows: Ints, groups: Ints) -> tuple[Floats, Ints]:
+        points, mine = self._gather(rows), np.array(self._team.share(len(rows)), np.int64)
+        distances, found = np.full(len(mine), np.inf), np.full(len(mine), len(rows))
+        # Any two groups differ in some bit of their numbers.
+        for bit, side in product(range(int(groups.max()).bit_length()), (0, 1)):
+            is_target = groups >> bit & 1 == side
+            asked, targets = np.flatnonzero(~is_target[mine]), np.flatnonzero(is_target)
+            gaps, places = self._search(points[mine[asked]], points[targets])
+            nearer = (gaps < distances[asked]) | (gaps == distances[asked]) & (targets[places] < found[asked])
+            distances[asked[nearer]], found[asked[nearer]] = gaps[nearer], targets[places[nearer]]
+        return self._team.concatenate(distances), self._team.concatenate(found)
 
     def drop_copies(self, originals: Ints) -> None:
         self._keep(self._index.restore(originals))
@@ -101,6 +112,16 @@ class _DistinctPoints:
 
     def _points_at(self, rows: Ints) -> Points:
         return Lookup(self._team, self._row_edges, rows).fetch(self._points)
+
+    def _gather(self, rows: Ints) -> Points:
+        return self._team.concatenate(self._points_at(rows[self._team.share(len(rows))]))
+
+    def _search(self, queries: Points, targets: Points) -> tuple[Floats, Ints]:
+        """Not collective."""
+        with Team(n_threads=self._team.threads.count) as alone:
+            index = NeighborIndex(alone, targets, self._metric)
+            distances, positions = index.query(queries, 1)
+            return distances[:, 0], index.rows[positions[:, 0]]
 
 
 class _DistinctMatrix(DistanceMatrix):
@@ -125,11 +146,14 @@ class _DistinctMatrix(DistanceMatrix):
 
     def scan(self, team: Team, visit: Callable[[Block], None]) -> None:
         def visit_kept(block: Block) -> None:
-            rows = self._rows_in(block)
-            later = [self._later(block, row, slice(row + 1, None)) for row in rows]
+            first, last = np.searchsorted(self._kept, [block.first_row, block.first_row + len(block.starts)])
+            later = [
+                block.values[block.starts[row - block.first_row] + self._kept[place + 1 :] - row - 1]
+                for place, row in enumerate(self._kept[first:last], first)
+            ]
             if later:
                 values = read_only(np.concatenate(later))
-                visit(Block(rows.start, values, np.cumsum([0, *map(len, later[:-1])])))
+                visit(Block(int(first), values, np.cumsum([0, *map(len, later[:-1])])))
 
         self._whole.scan(team, visit if self.n == self._whole.n else visit_kept)
 
@@ -137,27 +161,12 @@ class _DistinctMatrix(DistanceMatrix):
         return Neighbors(*matrix_neighbors(self._team, self, k))
 
     def nearest(self, queries: Ints, targets: Ints) -> tuple[Floats, Ints]:
-        asked = np.sort(self._team.concatenate(queries))
-        is_asked, is_target = np.isin(np.arange(self.n), asked), np.isin(np.arange(self.n), targets)
-        ordered = np.sort(targets)
-        distances, found = np.full(self.n, np.inf), np.zeros(self.n, np.int64)
+        distances, found = self._search(targets, np.zeros_like(targets))
+        return distances[queries], found[queries]
 
-        def visit(block: Block) -> None:
-            for row in self._rows_in(block):
-                if is_target[row]:
-                    later = asked[np.searchsorted(asked, row) :]
-                    values = self._later(block, row, later)
-                    nearer = values < distances[later]
-                    distances[later[nearer]], found[later[nearer]] = values[nearer], row
-                if is_asked[row] and len(later := ordered[np.searchsorted(ordered, row) :]):
-                    values = self._later(block, row, later)
-                    if values.min() < distances[row]:
-                        distances[row], found[row] = values.min(), later[values.argmin()]
-
-        self._whole.scan(self._team, visit)
-        least = self._team.min(distances)
-        found = self._team.min(np.where(distances == least, found, self.n))
-        return least[queries], np.argsort(targets)[np.searchsorted(ordered, found[queries])]
+    def nearest_apart(self, rows: Ints, groups: Ints) -> tuple[Floats, Ints]:
+        distances, found = self._search(rows, groups)
+        return distances[rows], found[rows]
 
     def drop_copies(self, originals: Ints) -> None:
         self._keep(self._team.concatenate(originals))
@@ -166,11 +175,11 @@ class _DistinctMatrix(DistanceMatrix):
         start, stop = self._whole.row_edges(self._team)[self._team.rank :][:2]
         return self._team.concatenate(values)[self._numbers[start:stop]]
 
-    def _rows_in(self, block: Block) -> range:
-        """The distinct rows in a block of the whole matrix."""
-        return range(*np.searchsorted(self._kept, [block.first_row, block.first_row + len(block.starts)]))
-
-    def _later(self, block: Block, row: int, others: Ints | slice) -> Floats:
-        """The distances from a distinct row in a block of the whole matrix to some later distinct rows."""
-        original = self._kept[row]
-        return block.values[block.starts[original - block.first_row] + self._kept[others] - original - 1]
+    def _search(self, targets: Ints, target_groups: Ints) -> tuple[Floats, Ints]:
+        """For every row, the nearest target outside its group. The other rows are in none."""
+        indices, groups = np.full((2, self.n), -1)
+        indices[targets], groups[targets] = np.arange(len(targets)), target_groups
+        distances, found = np.full(self.n, np.inf), np.full(self.n, self.n)
+        self.scan(self._team, lambda block: find_nearest_apart(block, indices, groups, distances, found))
+        least = self._team.min(distances)
+        return least, self._team.min(np.where(distances == least, found, self.n))

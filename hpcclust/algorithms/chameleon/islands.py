@@ -22,15 +22,7 @@ def bridge_islands(team: Team, data: Distinct, cells: Cells, adjacency: Adjacenc
     landmarks = np.union1d(np.arange(min(_LANDMARKS, len(islands))), np.unique(islands, return_index=True)[1])
     rows, islands, links = cells.seeds[landmarks], islands[landmarks], [cells.graph.links]
     while last := int(islands.max()):
-        gaps, partners = np.full(len(rows), np.inf), np.full(len(rows), -1)
-        # Any two islands differ in some bit of their numbers.
-        for bit in range(last.bit_length()):
-            halves = [np.flatnonzero(islands >> bit & 1 == side) for side in (0, 1)]
-            for queries, targets in (halves, halves[::-1]):
-                answers = data.nearest(rows[queries[team.share(len(queries))]], rows[targets])
-                distances, found = map(team.concatenate, answers)
-                nearer = distances <= gaps[queries]
-                gaps[queries[nearer]], partners[queries[nearer]] = distances[nearer], targets[found[nearer]]
+        gaps, partners = data.nearest_apart(rows, islands)
         order = np.argsort(gaps, kind="stable")
         shores = order[np.unique(islands[order], return_index=True)[1]]
         bridges = np.zeros(len(shores), LINK)

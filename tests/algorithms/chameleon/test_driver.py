@@ -19,11 +19,13 @@ from tests.algorithms.chameleon.cases import blobs, fit, same_partition
 RANDOM = np.random.default_rng(0)
 SHAPES, SHAPES_TRUTH = generate("shapes", 3000, 2)
 CLUMPS = blobs(RANDOM.uniform(0, 100, (70, 2)), 17, deviation=0.01)[0]
+STEPS = [40 * clump + step for clump in range(5) for step in range(4)]
 HARD = {
     "shapes": SHAPES[:1500],
     "lattice with repeats": RANDOM.integers(0, 30, (1200, 2)).astype(np.float32),
     "clumps": CLUMPS,
     "many columns": RANDOM.normal(size=(900, 24)),
+    "even clumps": np.array([(x, y) for x in STEPS for y in STEPS], float),
     "near copies": np.round(SHAPES[RANDOM.integers(300, size=1500)] + RANDOM.normal(0, 0.01, (1500, 2)), 2),
     "sorted line": np.arange(1000.0)[:, None] ** 2,
     "fewer rows than ranks": SHAPES[:4],
@@ -84,7 +86,7 @@ def test_every_rule_on_ranks(on_ranks, graph, merge, n_clusters):
 
 
 @pytest.mark.parametrize("whole_graph", [150, 5000])
-@pytest.mark.parametrize("name", ["lattice with repeats", "clumps", "near copies"])
+@pytest.mark.parametrize("name", ["lattice with repeats", "clumps", "even clumps", "near copies"])
 def test_a_matrix_gives_what_its_points_give(on_ranks, name, whole_graph):
     points = HARD[name].astype(float)
     expected = fit_spread(None, points, ChameleonParams(4, metric=Metric("manhattan")), whole_graph)
