@@ -135,9 +135,7 @@ def _check_cores(checkup: Checkup, nodes: list[Node]) -> None:
         checkup.lines.append(("", f"and more: {len(nodes)} nodes, {ranks} ranks and {cores} cores in all"))
     if crowded:
         node = crowded[0]
-        what = (
-            f"{node.threads} threads share {counted(node.cores, 'core')} on {node.hosts[0]}."
-        )
+        what = f"{node.threads} threads share {counted(node.cores, 'core')} on {node.hosts[0]}."
         fix = "Start fewer ranks or threads, or give a rank more cores (`srun -c N`, `--bind-to none`)."
         checkup.advice.append(Finding(what, fix))
     elif "OMPI_COMM_WORLD_SIZE" in os.environ and nodes[0].cores < (os.cpu_count() or 1):

@@ -16,6 +16,7 @@ from hpcclust.parallel.team import Team
 
 _POINTS_PER_RANK = 20_000
 _MATRIX_ROWS = 200
+_WIDE_ROWS = 10_000
 _N_CLUSTERS = 3
 
 
@@ -44,6 +45,8 @@ def _rehearse_hcm(team: Team, points: Points, _matrix: DistanceMatrix) -> None:
 def _rehearse_dbscan(team: Team, points: Points, matrix: DistanceMatrix) -> None:
     for data in (points, matrix):
         dbscan(team, data, DbscanParams(eps=0.3, min_samples=5))
+    # Many columns take a kernel of their own, as does a halo that is crowded.
+    dbscan(team, np.tile(points[:_WIDE_ROWS], 16), DbscanParams(eps=1000, min_samples=5))
     NeighborIndex(team, points).query(points[:10], 1)
 
 
