@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 from sklearn.metrics import adjusted_rand_score
 
-from hpcclust import Chameleon
+from hpcclust import Chameleon, nearest_neighbors
 from hpcclust.arrays import Floats, Ints
 from hpcclust.io.generators import generate
 from hpcclust.plots.clusters import draw_clusters
@@ -49,6 +49,13 @@ def resampled(labelled: Labelled, seed: int) -> Labelled:
     return points[rows] + random.normal(0, 3, (len(rows), 2)), truth[rows], n_clusters
 
 
+def with_near_copies(labelled: Labelled) -> Labelled:
+    points, truth, n_clusters = labelled
+    spacing = np.median(nearest_neighbors(np.unique(points, axis=0), 1)[0])
+    copies = np.random.default_rng(0).normal(np.repeat(points, 5, axis=0), spacing / 100)
+    return copies, np.repeat(truth, 5), n_clusters
+
+
 def report(path: Path, rules: bool) -> None:
     with h5py.File(path) as file:
         groups = {
@@ -75,6 +82,8 @@ def report(path: Path, rules: bool) -> None:
         n_right = sum(labels.max() + 1 == labelled[2] for labelled, labels in chosen)
         mean = np.mean([score(labelled[1], labels) for labelled, labels in chosen])
         print(f"{group} without -k: {mean:.3f}, the true number on {n_right} of {len(sets)}")
+    copied = {name: with_near_copies(labelled) for name, labelled in groups["shapes"].items()}
+    print(f"shapes with five near copies of each point: {mean_score(copied):.3f}")
     for title, options in RULES.items() if rules else ():
         print(f"shapes with {title}: {mean_score(groups['shapes'], **options):.3f}")
 
