@@ -17,6 +17,10 @@ from hpcclust.io.array_table import ArrayTable, count_columns, describe_array
 from hpcclust.io.messages import reading
 from hpcclust.io.table import check_shape, copy_columns
 
+_LONGEST_HEADER = 2**22
+"""Room for the names of as many fields as there may be columns."""
+_HEADER_ERRORS = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, tokenize.TokenError)
+
 
 class StoredArray(NamedTuple):
     path: Path
@@ -68,12 +72,10 @@ def binary_table(stored: StoredArray) -> BinaryTable:
 
 
 def inspect_npy(path: Path) -> StoredArray:
-    with reading(path, ValueError, TypeError, SyntaxError, tokenize.TokenError), path.open("rb") as file:
-        # Versions 2 and 3 differ only in the encoding of field names.
-        read_header = (
-            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        )
-        shape, by_column, dtype = read_header(file)
+    with reading(path, *_HEADER_ERRORS), path.open("rb") as file:
+        version = npy.read_magic(file)
+        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        shape, by_column, dtype = read_header(file, _LONGEST_HEADER)
         offset = file.tell()
     if dtype.hasobject:
         raise InputError(
@@ -82,7 +84,11 @@ def inspect_npy(path: Path) -> StoredArray:
         )
     if dtype.kind == "c":
         raise InputError(f"{path} holds complex numbers; save their real and imaginary parts as columns")
-    return _checked(StoredArray(path, offset, shape, dtype, "F" if by_column else "C"))
+    stored = _checked(StoredArray(path, offset, shape, dtype, "F" if by_column else "C"))
+    if version > (2, 0):  # Its field names are UTF-8, for which NumPy has no public header reader.
+        with reading(path, *_HEADER_ERRORS):
+            return stored._replace(dtype=npy.open_memmap(path, "r", max_header_size=_LONGEST_HEADER).dtype)
+    return stored
 
 
 def inspect_bin(path: Path) -> StoredArray:

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from hpcclust.arrays import Floats
 from hpcclust.errors import InputError
-from hpcclust.io.hdf5_file import open_hdf5
+from hpcclust.io.hdf5_file import is_hdf5, open_hdf5
 from hpcclust.io.inputs import read_points
 from hpcclust.io.messages import listed
 from hpcclust.io.result import load_result
@@ -20,7 +19,7 @@ def read_centers(path: Path) -> tuple[Floats, Source]:
     """The rows of a table in any input format or the centres of an HCM result, with their columns' names."""
     if not path.exists():
         raise InputError(f"--init takes k-means++, random or a file of centres, and there is no file {path}")
-    if h5py.is_hdf5(path):
+    if path.is_file() and is_hdf5(path):
         with open_hdf5(path) as file:
             is_result = "algorithm" in file.attrs and "centers" in file
         if is_result:

@@ -11,7 +11,7 @@ import h5py
 from hpcclust.algorithms.hcm.types import Run
 from hpcclust.errors import InputError
 from hpcclust.io.funnel import claim_output, on_first_rank
-from hpcclust.io.hdf5_file import open_hdf5
+from hpcclust.io.hdf5_file import is_hdf5, open_hdf5
 from hpcclust.io.output import check_version
 from hpcclust.parallel.team import Team
 
@@ -75,7 +75,7 @@ class Checkpoint:
         if not path.exists():
             return {}, None, None
         foreign = InputError(f"{path} exists and is not an HCM checkpoint; choose another name")
-        if not h5py.is_hdf5(path):
+        if not is_hdf5(path):
             raise foreign
         with open_hdf5(path) as file:
             if str(file.attrs.get("kind")) != _KIND:

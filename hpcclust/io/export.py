@@ -54,11 +54,9 @@ class Export:
         if carried:
             check_agreement(carried)
             named = first_named(carried)
-            names = (
-                named.names
-                if named.table.named
-                else [f"column_{name}" if name.isdigit() else name for name in named.names]
-            )
+            names = [
+                f"column_{name}" if name.isdigit() and not named.table.named else name for name in named.names
+            ]
         firsts = [first for part in self._parts for first in islice(self._cells(part), 1)]
         kinds = [_common_type([cells.type for cells in column]) for column in zip(*firsts, strict=True)]
         kinds += [pa.from_numpy_dtype(result.read(name, range(0)).dtype) for name in arrays]

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import h5py
-
 from hpcclust.errors import InputError
 from hpcclust.io.binary import binary_table, inspect_bin, inspect_npy
 from hpcclust.io.hdf5 import inspect_hdf5
+from hpcclust.io.hdf5_file import is_hdf5
 from hpcclust.io.messages import reading
 from hpcclust.io.spec import InputSpec
 from hpcclust.io.table import Table
@@ -19,6 +18,7 @@ _FOREIGN = {
     b"CDF\x05": "a netCDF-3 file; convert it with nccopy -k nc4",
     b"PK\x03\x04": "a zip archive, such as .xlsx or .npz; unpack it, or save it as CSV or .npy",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
+    b"ARROW1": "an Arrow or Feather file; save it as Parquet",
     b"BZh9": "compressed with bzip2; unpack it",
     b"\xfd7zXZ": "compressed with xz; unpack it",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it",
@@ -46,7 +46,7 @@ def file_format(path: Path) -> str:
         if start.startswith(signature) and path.suffix != ".bin":
             raise InputError(f"{path} is {description}")
     # An HDF5 file, such as MATLAB's, may start with a block of the user's own.
-    return "hdf5" if h5py.is_hdf5(path) else _SUFFIXES.get(path.suffix.lower(), "text")
+    return "hdf5" if is_hdf5(path) else _SUFFIXES.get(path.suffix.lower(), "text")
 
 
 def inspect_table(path: Path, spec: InputSpec) -> Table:

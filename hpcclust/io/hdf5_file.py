@@ -19,6 +19,12 @@ _VALUES_SECONDS = 600
 """The same for a call that may decompress a chunk of several GB."""
 
 
+def is_hdf5(path: Path) -> bool:
+    """Of a plain file that exists."""
+    with reading(path):
+        return bool(h5py.is_hdf5(path))
+
+
 @contextmanager
 def open_hdf5(path: Path) -> Iterator[h5py.File]:
     """Open a file, without locks, to read its layout and small arrays."""

@@ -16,9 +16,9 @@ from hpcclust.io.binary import MappedArray, inspect_bin, inspect_npy
 from hpcclust.io.block import Block
 from hpcclust.io.checksum import Checksum
 from hpcclust.io.formats import file_format
-from hpcclust.io.hdf5 import check_readable
 from hpcclust.io.hdf5_file import open_hdf5, reading_values
 from hpcclust.io.hdf5_layout import choose_datasets
+from hpcclust.io.hdf5_storage import check_readable
 from hpcclust.io.inputs import inspect_tables, read_points
 from hpcclust.io.messages import listed
 from hpcclust.io.packing import read_packing, with_gaps
@@ -34,12 +34,12 @@ class _Hdf5Matrix:
     def __init__(self, spec: InputSpec) -> None:
         self._path = spec.paths[0]
         with open_hdf5(self._path) as file:
-            dataset, *others = choose_datasets(self._path, file, spec)
+            (self._name, dataset), *others = (chosen := choose_datasets(self._path, file, spec)).items()
             if others:
-                names = listed([item.name for item in (dataset, *others)])
+                names = listed(list(chosen))
                 raise InputError(f"{self._path} holds several data sets; choose one with --dataset: {names}")
-            check_readable(self._path, dataset)
-            self._packing, self._name = read_packing(dataset), dataset.name
+            check_readable(self._path, self._name, dataset)
+            self._packing = read_packing(dataset)
             self.shape, self.chunks = dataset.shape, dataset.chunks
             self.dtype = np.dtype(np.float64) if self._packing.changes_values else dataset.dtype
 

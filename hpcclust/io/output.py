@@ -31,6 +31,7 @@ class Output:
         self._target = Path(os.path.realpath(path))
         with self._explained():
             self._check()
+            self._check_links()
             probe = self._temporary_name()
             probe.touch(exist_ok=False)
             probe.unlink()
@@ -81,6 +82,17 @@ class Output:
             raise InputError(f"cannot write {self.path}: it is {kind}")
         if not self._overwrite:
             raise InputError(f"{self.path} exists; choose another name, or replace it with --overwrite")
+
+    def _check_links(self) -> None:
+        if not (self._inputs and self.path.exists()):
+            return
+        from hpcclust.io.hdf5_storage import is_linked_from
+
+        for source in self._inputs:
+            if is_linked_from(self.path, source):
+                raise InputError(
+                    f"{self.path} holds data of the input {source}; choose another name for the output"
+                )
 
     def _temporary_name(self) -> Path:
         return self._target.with_name(f".{self._target.name[:50]}.{os.urandom(4).hex()}.part")

@@ -17,7 +17,7 @@ from hpcclust import __version__
 from hpcclust.arrays import Array, Floats, Ints
 from hpcclust.errors import InputError
 from hpcclust.io.funnel import shared_hdf5, write_rows
-from hpcclust.io.hdf5_file import open_dataset, open_hdf5
+from hpcclust.io.hdf5_file import is_hdf5, open_dataset, open_hdf5
 from hpcclust.io.output import Output
 from hpcclust.io.source import Source
 from hpcclust.io.spec import InputSpec
@@ -155,7 +155,7 @@ class Result:
 def load_result(path: str | os.PathLike[str]) -> Result:
     """Open a file that `hpcclust hcm`, `dbscan`, `chameleon` or `predict` wrote."""
     path = Path(path)
-    if path.is_file() and os.access(path, os.R_OK) and not h5py.is_hdf5(path):
+    if path.is_file() and not is_hdf5(path):
         raise InputError(f"{path} is not a result of hpcclust: it is not an HDF5 file")
     with open_hdf5(path) as file:
         if "algorithm" not in file.attrs or "labels" not in file:

@@ -37,6 +37,13 @@ def test_npy_of_records_and_of_one_column(tmp_path):
     assert read(tmp_path / "one.npy").points.tolist() == [[1.5], [2.5]]
 
 
+@pytest.mark.filterwarnings("ignore:Stored array in format")
+def test_npy_with_many_fields_in_any_script(tmp_path):
+    names = [f"поле{number}" for number in range(1000)]
+    np.save(tmp_path / "a.npy", np.ones(2, [(name, "f8") for name in names]))
+    assert read(tmp_path / "a.npy").source.columns == names
+
+
 class Trap:
     def __reduce__(self):
         return pytest.fail, ("the file was unpickled",)

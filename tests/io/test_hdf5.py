@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from hpcclust.errors import InputError
+from hpcclust.io.output import Output
 from tests.io.reading import hdf5, joined, read, read_block
 
 POINTS = np.random.default_rng(0).normal(size=(50, 3))
@@ -103,6 +104,45 @@ def test_the_words_on_a_netcdf_axis_name_the_columns(tmp_path):
         file["feature"].make_scale()
         file["data"].dims[1].attach_scale(file["feature"])
     np.testing.assert_array_equal(read(tmp_path / "a.nc", columns=("z", "x")).points, POINTS[:, [2, 0]])
+
+
+def test_links_to_other_files_are_followed_or_refused(tmp_path):
+    hdf5(tmp_path, data=POINTS, first=POINTS[:, 0], second=POINTS[:, 1])
+    with h5py.File(tmp_path / "links.h5", "w") as file:
+        file.update({"points": h5py.ExternalLink("a.h5", "data"), "data": POINTS + 1})
+        file.update({"g/x": h5py.ExternalLink("a.h5", "second"), "g/y": POINTS[:, 2]})
+    np.testing.assert_array_equal(read(tmp_path / "links.h5").points, POINTS)
+    block = read(tmp_path / "links.h5", dataset="g")
+    assert (block.source.columns, block.points.tolist()) == (["x", "y"], POINTS[:, 1:].tolist())
+    with pytest.raises(InputError, match=r"a\.h5 holds data of the input .*links\.h5"):
+        Output(tmp_path / "a.h5", True, [tmp_path / "links.h5"])
+    (tmp_path / "a.h5").unlink()
+    for dataset in (None, "g"):
+        with pytest.raises(InputError, match=r"is a link to a\.h5, which cannot be opened"):
+            read(tmp_path / "links.h5", dataset=dataset)
+
+
+def test_a_virtual_dataset_needs_all_its_parts(tmp_path):
+    hdf5(tmp_path, data=POINTS)
+    with h5py.File(tmp_path / "all.h5", "w") as file:
+        for name, inner, n_rows in (
+            ("points", "data", 50),
+            ("misnamed", "other", 50),
+            ("longer", "data", 51),
+        ):
+            layout = h5py.VirtualLayout((n_rows, 3), "f8")
+            layout[:50] = h5py.VirtualSource("a.h5", inner, (50, 3))
+            file.create_virtual_dataset(name, layout)
+    np.testing.assert_array_equal(read(tmp_path / "all.h5").points, POINTS)
+    with pytest.raises(InputError, match="holds data of the input"):
+        Output(tmp_path / "a.h5", True, [tmp_path / "all.h5"])
+    with pytest.raises(InputError, match=r"from other in .*a\.h5, which is not there"):
+        read(tmp_path / "all.h5", dataset="misnamed")
+    with pytest.raises(InputError, match="not all written"):
+        read(tmp_path / "all.h5", dataset="longer")
+    (tmp_path / "a.h5").unlink()
+    with pytest.raises(InputError, match=r"from a\.h5, which is not there"):
+        read(tmp_path / "all.h5")
 
 
 def test_a_missing_filter_is_not_called_damage(tmp_path):
