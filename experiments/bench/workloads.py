@@ -50,6 +50,30 @@ def _dense_blobs() -> Floats:
     return generate("blobs", 180_000, 2, seed=1, n_clusters=12, spread=400)[0] * 15
 
 
+def _lines(n_rows: int = 1_000_000) -> Floats:
+    """Three thin curves, and three strips that are far sparser."""
+    random = np.random.default_rng(1)
+    along, line = random.random(n_rows), random.integers(6, size=n_rows)
+    across = 50 * line + 20 * np.sin(20 * along) + 30 * random.random(n_rows) * np.maximum(line - 2, 0) ** 2
+    return np.column_stack([1000 * along, across, random.normal(0, 0.05, n_rows)])
+
+
+def _terrain(side: int = 1000) -> Floats:
+    """A scan of hills in map coordinates, line by line, in which a fifth of the returns are from trees."""
+    random = np.random.default_rng(1)
+    ground = np.indices((side, side)).reshape(2, -1).T / 2 + random.normal(0, 0.05, (side**2, 2))
+    trees = (random.random(side**2) < 0.2) * random.uniform(0, 15, side**2)
+    height = 10 * np.sin(ground[:, 0] / 30) * np.cos(ground[:, 1] / 20) + trees
+    return np.column_stack([ground + [5e5, 6e6], height])
+
+
+def _pixels(n_rows: int = 1_000_000) -> Floats:
+    """Thirty colours in light and shade, as whole numbers to 255."""
+    random = np.random.default_rng(1)
+    colours = random.choice(random.integers(20, 235, (30, 3)), n_rows) * random.uniform(0.6, 1, (n_rows, 1))
+    return np.rint(colours + random.normal(0, 3, (n_rows, 3))).clip(0, 255)
+
+
 def _resampled(path: Path, n_rows: int) -> Floats:
     random = np.random.default_rng(1)
     return random.choice(np.loadtxt(path), n_rows) + random.normal(0, 3, (n_rows, 2))
@@ -82,6 +106,15 @@ def workloads(data: Path) -> list[Workload]:
         _generated("dbscan", "blobs", 50_000, 16, density(3.5), n_clusters=20, spread=2),
         _generated("dbscan", "blobs", 50_000, 64, density(8.8), n_clusters=20, spread=1, dtype="float32"),
         Workload("dbscan", "dense blobs 180,000 x 2", _dense_blobs, density(40)),
+        *(
+            Workload("dbscan", f"{name} 1,000,000 x 3", make, density(eps, min_samples))
+            for name, make, radii in [
+                ("lines", _lines, (0.4, 3)),
+                ("terrain", _terrain, (0.8, 3.2)),
+                ("pixels", _pixels, (1, 3)),
+            ]
+            for eps, min_samples in zip(radii, (2, 100), strict=True)
+        ),
         _generated("neighbors", "walks", 1_000_000, 2, {"k": 10}),
         _generated("neighbors", "walks", 200_000, 7, {"k": 10}),
         _generated("neighbors", "blobs", 50_000, 64, {"k": 10}, n_clusters=20, spread=1, dtype="float32"),

@@ -9,6 +9,7 @@ from hpcclust.arrays import Bools, Floats, Points
 from hpcclust.errors import InputError, RowError
 from hpcclust.kernels.spatial.distances import CHEBYSHEV, EUCLIDEAN, MANHATTAN, Space, make_space
 from hpcclust.parallel.team import Team
+from hpcclust.parallel.tree_building import make_columns
 
 EARTH_RADIUS_KM = 6371.0088
 
@@ -76,15 +77,25 @@ class Embedding:
             low, high = self._extent(points)
             wraps = bool((high - low > self._periods).any())
             self._origin = self._origin if wraps else low
-        self.dtype = np.dtype(np.float64) if wraps or metric.name in _ON_SPHERE else points.dtype
+        self._converts = wraps or metric.name in _ON_SPHERE
+        self.dtype = np.dtype(np.float64) if self._converts else points.dtype
         self._n_columns = 3 if metric.name == "haversine" else n_columns
         self.space: Space = make_space(_NORMS[metric.name], self._periods, self._n_columns, self.dtype)
 
     def coordinates(self, points: Points) -> Points:
         if self._name not in _ON_SPHERE and not self._leaves_the_box(points):
             return points.astype(self.dtype, copy=False)
+        return self._fill(np.empty((len(points), self._n_columns), self.dtype), points)
+
+    def for_region(self, points: Points) -> tuple[Points, Floats | None]:
+        """The data set as `Region` takes it. A lone rank makes new coordinates where its tree keeps them."""
+        if self._team.size > 1 or not self._converts:
+            return self.coordinates(points), None
+        columns = make_columns(len(points), self._n_columns, self.dtype)
+        return self._fill(columns[:, : len(points)].T, points), columns
+
+    def _fill(self, coordinates: Points, points: Points) -> Points:
         first_row = int(self._team.sum_before(len(points)))
-        coordinates = np.empty((len(points), self._n_columns), self.dtype)
         step = _BLOCK_VALUES // self._n_columns + 1
 
         def convert(start: int) -> None:

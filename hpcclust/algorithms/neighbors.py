@@ -54,7 +54,7 @@ class NeighborIndex:
     ) -> None:
         self._team, self._metric = team, metric
         self._embedding = Embedding(team, metric, points)
-        self._region = Region(team, self._embedding.coordinates(points), keep_equal_together)
+        self._region = Region(team, *self._embedding.for_region(points), keep_equal_together)
         self.edges = self._region.edges
         self.distribute, self.restore = self._region.distribute, self._region.restore
         self._given = points
@@ -151,22 +151,27 @@ def search(
     for visit in Halo(region, space, packets, mine.limits):
         radii = visit.bring(mine.distances[visit.places, -1])[: visit.n_visitors]
         theirs = search_here(visit.visitors, radii, False)
-        offers = [
-            visit.answer(part) for part in (theirs.distances, rows_of(theirs.positions), theirs.positions)
-        ]
-        asked, slots = np.unique(visit.places, return_inverse=True)
+        lists = theirs.distances, rows_of(theirs.positions), theirs.positions
+        lengths, offers = visit.answer_lists(theirs.positions != NOT_FOUND, *lists)
+        asked = np.unique(visit.places[lengths > 0])
         best = [mine.distances[asked], rows_of(mine.positions[asked]), mine.positions[asked]]
+        starts = lengths.cumsum(dtype=np.int64) - lengths
         for run in visit.by_host():
-            _merge(best, slots[run], [part[run] for part in offers])
+            if len(run := run[lengths[run] > 0]):
+                from_host = [values[starts[run[0]] :] for values in offers]
+                _merge(best, asked.searchsorted(visit.places[run]), lengths[run], from_host)
         mine.distances[asked], _, mine.positions[asked] = best
     return Neighbors(mine.distances, mine.positions)
 
 
-def _merge(best: list[Array], slots: Ints, offers: list[Array]) -> None:
-    """Keep in some slots the nearest of two lists, each given as distances, rows and positions."""
-    useful = offers[2][:, 0] != NOT_FOUND
-    slots = slots[useful]
-    both = [np.hstack([mine[slots], theirs[useful]]) for mine, theirs in zip(best, offers, strict=True)]
+def _merge(best: list[Array], slots: Ints, lengths: Ints, offers: list[Array]) -> None:
+    """Keep in some slots the nearest of their lists and of offered ones, as distances, rows and positions."""
+    present = np.arange(lengths.max()) < lengths[:, None]
+    both = []
+    for mine, theirs, filler in zip(best, offers, (np.inf, _NO_ROW, NOT_FOUND), strict=True):
+        offered = np.full(present.shape, filler)
+        offered[present] = theirs[: lengths.sum()]
+        both.append(np.hstack([mine[slots], offered]))
     nearest = np.lexsort((both[1], both[0]))[:, : best[0].shape[1]]
     for kept, joined in zip(best, both, strict=True):
         kept[slots] = np.take_along_axis(joined, nearest, axis=1)

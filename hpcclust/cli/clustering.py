@@ -38,6 +38,12 @@ class Prepared:
     scaling: "Scaling | None"
     block: Block
 
+    def release(self) -> Any:
+        """`data`, with no reference kept, for a driver that frees it once it has a copy."""
+        data, self.data = self.data, None
+        self.block.points = self.block.points[:, :0].copy()
+        return data
+
 
 def run_clustering(
     team: Team,

@@ -45,7 +45,7 @@ def run(team: "Team", args: Namespace) -> None:
         params = replace(params, eps=args.eps / EARTH_RADIUS_KM)
 
     def cluster(prepared: Prepared) -> Outcome:
-        result = dbscan(team, prepared.data, params, prepared.weights)
+        result = dbscan(team, prepared.release(), params, prepared.weights)
         summary = counted(int(team.sum(np.count_nonzero(result.core))), "core point")
         return Outcome(result.labels, result.n_clusters, per_row={"core": result.core}, summary=summary)
 

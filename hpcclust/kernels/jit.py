@@ -24,11 +24,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, use_cache(numba.njit(function, _nrt=False, **_OPTIONS)))
 
 
-def allocating_kernel(function: Function) -> Function:
-    """Compile an entry point that may allocate and return arrays."""
-    return cast(Function, use_cache(numba.njit(function, _nrt=True, **_OPTIONS)))
-
-
 def inline(function: Function) -> Function:
     """Compile a helper into each kernel that calls it. It cannot allocate."""
     return cast(Function, _helper(function, forceinline=True))

@@ -8,7 +8,7 @@ from hpcclust.arrays import Bools, Floats, Ints
 from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
 from hpcclust.kernels.lanes import maximum, minimum
-from hpcclust.kernels.spatial.nearest import Lists, _insert, make_lists
+from hpcclust.kernels.spatial.nearest import Lists, insert_sorted, make_lists
 from hpcclust.kernels.union_find import unite
 
 
@@ -69,7 +69,7 @@ def list_nearest(block: Block, k: int, lists: Lists, limits: Floats) -> None:
             if value < limits[other] or value < limits[unsigned(row)]:
                 for owner, offered in ((row, signed(other)), (signed(other), row)):
                     if value < limits[owner]:
-                        _insert(lists, owner, value, offered)
+                        insert_sorted(lists, owner, value, offered)
                         limits[owner] = lists.distances[owner, k - 1]
 
 

@@ -16,7 +16,7 @@ class Exchange:
     """
 
     def __init__(self, team: Team, destinations: Ints, picks: Ints | None = None) -> None:
-        self._team = team
+        self.team = team
         # NumPy sorts keys of up to 16 bits by radix, in linear time.
         keys = destinations.astype(np.min_scalar_type(team.size), copy=False)
         self._order = np.argsort(keys, kind="stable")
@@ -31,17 +31,17 @@ class Exchange:
         rows = np.ascontiguousarray(rows)  # Or each take() would make its own copy.
         received = np.empty((self.n_received, *rows.shape[1:]), rows.dtype)
         incoming, picks = by_rank(received, self.received_counts), by_rank(self._picks, self.sent_counts)
-        take = self._team.threads.take
-        if (rank := self._team.rank) in picks:  # The rows that stay are copied only once.
+        take = self.team.threads.take
+        if (rank := self.team.rank) in picks:  # The rows that stay are copied only once.
             take(rows, picks.pop(rank), incoming.pop(rank))
-        self._team.transfer({rank: take(rows, some) for rank, some in picks.items()}, incoming)
+        self.team.transfer({rank: take(rows, some) for rank, some in picks.items()}, incoming)
         return received
 
     def origins(self, edges: Ints) -> Ints:
         """The global row of each row received, given the `Team.block_edges` of the rows sent."""
         received = np.empty(self.n_received, np.int64)
         incoming = by_rank(received, self.received_counts)
-        self._team.transfer(by_rank(self._picks, self.sent_counts), incoming)
+        self.team.transfer(by_rank(self._picks, self.sent_counts), incoming)
         for rank, rows in incoming.items():
             rows += edges[rank]
         return received
@@ -50,7 +50,7 @@ class Exchange:
         """Return one answer for each row received; the answers arrive in the order of `destinations`."""
         grouped = np.empty((len(self._order), *answers.shape[1:]), answers.dtype)
         outgoing = by_rank(np.ascontiguousarray(answers), self.received_counts)
-        self._team.transfer(outgoing, by_rank(grouped, self.sent_counts))
+        self.team.transfer(outgoing, by_rank(grouped, self.sent_counts))
         return unsort(grouped, self._order)
 
 

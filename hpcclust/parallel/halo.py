@@ -39,6 +39,19 @@ class Visit:
         """Send back an answer for each visitor's place; returns one for each of `places`. Collective."""
         return self._exchange.reply(unsort(answers[: self.n_visitors], self._order))
 
+    def answer_lists(self, present: Bools, *lists: Array) -> tuple[Ints, list[Array]]:
+        """As `answer`, for rows of which only the `present` entries travel. Collective.
+
+        Returns how many entries came for each of `places`, and each array's entries end to end.
+        """
+        arrivals = unsort(np.arange(self.n_visitors), self._order)
+        present, width = present[arrivals], present.shape[1]
+        lengths = present.sum(axis=1, dtype=np.min_scalar_type(width))
+        visitors, entries = present.nonzero()
+        senders = self._exchange.received_counts.cumsum().searchsorted(visitors, side="right")
+        back = Exchange(self._exchange.team, senders, arrivals[visitors] * width + entries)
+        return self._exchange.reply(lengths), [back.send(values.ravel()) for values in lists]
+
     def by_host(self) -> Iterable[Ints]:
         """For each rank that was visited, its indices into `places`; no query is twice among them."""
         return by_rank(np.arange(len(self.places)), self._exchange.sent_counts).values()

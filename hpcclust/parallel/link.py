@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from hpcclust.parallel.meter import Meter
 
 LARGEST_MESSAGE = 1 << 30
 """Bytes. Open MPI takes no count above 2^31, so longer buffers go in pieces."""
+PEERS_AT_A_TIME = 256
 
 _OPERATIONS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
 
@@ -68,15 +70,21 @@ class Link:
         return received
 
     def transfer(self, outgoing: Mapping[int, Array], incoming: Mapping[int, Array]) -> None:
-        """Send to and receive from the named ranks only. Empty buffers cost nothing."""
-        requests = [
-            post(piece, rank)
-            for post, buffers in ((self._comm.Irecv, incoming), (self._comm.Isend, outgoing))
-            for rank, buffer in buffers.items()
-            for piece in _pieces(_as_bytes(buffer))
-        ]
-        n_bytes = sum(buffer.nbytes for buffer in (*outgoing.values(), *incoming.values()))
-        self._wait(requests, n_bytes, len(requests))
+        """Send to and receive from the named ranks only. Empty buffers cost nothing.
+
+        A rank starts with those just after it, so that not all turn to rank 0 first, and with a bounded
+        number at a time. Sender and receiver agree on a message's batch, so none waits for a later one.
+        """
+        batches: dict[int, list[tuple[Any, int, Array]]] = defaultdict(list)
+        for post, buffers, direction in ((self._comm.Irecv, incoming, -1), (self._comm.Isend, outgoing, 1)):
+            for distance in sorted(direction * (rank - self.rank) % self.size for rank in buffers):
+                rank = (self.rank + direction * distance) % self.size
+                batches[distance // PEERS_AT_A_TIME] += [
+                    (post, rank, piece) for piece in _pieces(_as_bytes(buffers[rank]))
+                ]
+        for _, batch in sorted(batches.items()):
+            requests = [post(piece, rank) for post, rank, piece in batch]
+            self._wait(requests, sum(piece.nbytes for _, _, piece in batch), len(requests))
 
     def _wait(self, requests: list[Any], n_bytes: int, n_messages: int) -> None:
         start = time.perf_counter()

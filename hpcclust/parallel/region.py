@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hpcclust.arrays import Array, Ints, Points, read_only
+from hpcclust.arrays import Array, Floats, Ints, Points, read_only
 from hpcclust.errors import InputError
 from hpcclust.parallel.exchange import Exchange, Lookup, unsort
+from hpcclust.parallel.sketching import choose_sketch
 from hpcclust.parallel.split import choose_planes, owners, share_parts
 from hpcclust.parallel.team import Team
 from hpcclust.parallel.tree_building import build_tree
@@ -18,10 +19,12 @@ class Region:
     """Moves the points to the ranks that own their parts of space. Collective, as are its methods.
 
     Owned points arrive in row order, so a tree's `order` breaks ties as global rows do. A point's
-    position is its place in the tree plus `edges[rank]`.
+    position is its place in the tree plus `edges[rank]`. A lone rank may give `columns`, as to `build_tree`.
     """
 
-    def __init__(self, team: Team, points: Points, keep_equal_together: bool = False) -> None:
+    def __init__(
+        self, team: Team, points: Points, columns: Floats | None = None, keep_equal_together: bool = False
+    ) -> None:
         self.team = team
         self.row_edges = team.block_edges(len(points))
         self._first_row = int(self.row_edges[team.rank])
@@ -36,7 +39,9 @@ class Region:
         if (most := np.diff(self.edges).max()) > MOST_POINTS_PER_RANK:
             raise InputError(f"one rank would hold {most:,} points, above 2^30; use more ranks")
         team.meter.hold(self.n_owned)
-        self.tree = build_tree(team.threads, read_only(points))
+        tree = build_tree(team.threads, read_only(points), columns)
+        del points
+        self.tree = tree._replace(sketch=choose_sketch(team.threads, tree.columns, self.n_owned))
         self.parts = share_parts(team, self.tree, np.flatnonzero(np.diff(self.edges)))
 
     def owners(self, points: Points) -> Ints:

@@ -8,7 +8,7 @@ from hpcclust.arrays import Array, Floats, Ints, Points
 from hpcclust.kernels.spatial import cells
 from hpcclust.kernels.spatial.distances import WIDTH, Sketch
 from hpcclust.kernels.spatial.tree import Packets, Tree, find_homes, join_leaves, list_places, measure_leaves
-from hpcclust.parallel.sketching import NO_SKETCH, choose_sketch, sketch_like
+from hpcclust.parallel.sketching import NO_SKETCH, sketch_like
 from hpcclust.parallel.threads import Threads
 
 LEAF_GRAIN = 64
@@ -16,9 +16,11 @@ LEAF_GRAIN = 64
 _SAMPLE = 4096
 
 
-def build_tree(threads: Threads, points: Points) -> Tree:
+def build_tree(threads: Threads, points: Points, columns: Floats | None = None) -> Tree:
+    """Where the points are a view of `columns` from `make_columns`, they are sorted in place."""
     n_points, n_columns = points.shape
-    columns = make_columns(n_points, n_columns, points.dtype)
+    if columns is None:
+        columns = make_columns(n_points, n_columns, points.dtype)
     order = np.empty(n_points + WIDTH, np.uint32)
     levels, keys = np.zeros(n_points + 1, np.uint32), np.empty(n_points, np.uint32)
     crowded = _first_round(threads, points, columns, order, levels, keys)
@@ -34,8 +36,7 @@ def build_tree(threads: Threads, points: Points) -> Tree:
     task_of_range = crowded[:, 0] // max(n_points // (8 * threads.count), 8192)
     threads.map(refine, np.split(crowded, np.flatnonzero(np.diff(task_of_range)) + 1) if len(crowded) else [])
     cuts = np.flatnonzero(levels != 0)
-    tree = join_tree(threads, columns, order, np.concatenate([[0], cuts, [n_points]]), levels[cuts])
-    return tree._replace(sketch=choose_sketch(threads, columns, n_points))
+    return join_tree(threads, columns, order, np.concatenate([[0], cuts, [n_points]]), levels[cuts])
 
 
 def _first_round(
@@ -51,9 +52,15 @@ def _first_round(
     n_runs = min(threads.count, n_points // 16384 + 1)
     runs = list(enumerate(pairwise(n_points * run // n_runs for run in range(n_runs + 1))))
     counts = _cell_counts(grid, n_runs)
-    threads.map(lambda run: cells.count_cells(*run[1], points.T, grid, keys, counts[run[0]]), runs)
+    in_place = np.may_share_memory(points, columns)
+    source = columns if in_place else points.T
+    threads.map(lambda run: cells.count_cells(*run[1], source, grid, keys, counts[run[0]]), runs)
     cells.place_cells(grid, n_cells, 0, counts)
-    threads.map(lambda run: cells.scatter_rows(*run[1], points, keys, counts[run[0]], columns, order), runs)
+    # In place, the move finds only the order, and the columns follow one by one.
+    rows, moved = (points[:0], columns[:0]) if in_place else (points, columns)
+    threads.map(lambda run: cells.scatter_rows(*run[1], rows, keys, counts[run[0]], moved, order), runs)
+    for column in columns if in_place else ():
+        column[:n_points] = threads.take(column, order[:n_points])
     crowded = np.empty((n_cells, 3), np.int64)
     return crowded[: cells.mark_cuts(grid, n_cells, 0, levels, crowded, 0)]
 

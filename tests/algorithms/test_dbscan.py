@@ -53,12 +53,13 @@ def test_ranks_without_rows(on_ranks):
 
 
 def cluster_as_a_large_job(comm, case):
-    """With the rounds, thinning, stages and pointer jumping that small jobs do without."""
+    """With the rounds, thinning, stages, batches and pointer jumping that small jobs do without."""
     with (
         mock.patch.object(halo, "SMALLEST_ROUND", 1),
         mock.patch.object(thinning, "SMALLEST_THINNED", 0),
         mock.patch.object(split, "LEVELS_PER_STAGE", 1),
         mock.patch.object(components, "MOST_SHARED", 0),
+        mock.patch("hpcclust.parallel.link.PEERS_AT_A_TIME", 2),
     ):
         return cluster(comm, case)
 

@@ -27,7 +27,9 @@ def dbscan(
         return dbscan_from_matrix(team, data, params, weights)
     with team.phase("partition"):
         embedding = Embedding(team, params.metric, data)
-        region, space = Region(team, embedding.coordinates(data)), embedding.space
+        data, columns = embedding.for_region(data)
+        region, space = Region(team, data, columns), embedding.space
+        del data  # The tree has its own copy, so a caller that kept none gets the memory back.
         ball = make_ball(space, params.metric.to_norm(params.eps), embedding.dtype)
     with team.phase("cores"):
         density = find_cores(region, space, ball, params.min_samples, weights)

@@ -91,7 +91,7 @@ def _affected(lists: Lists, lane: int, length: float) -> tuple[int, int]:
 
 
 @inline
-def _insert(lists: Lists, lane: int, length: float, point: int) -> None:
+def insert_sorted(lists: Lists, lane: int, length: float, point: int) -> None:
     """Put a point in its place in a sorted list, if it has one."""
     carried_lengths, carried_points = splat(length, _STEP), splat(point, _STEP)
     width = lists.distances.shape[1]
@@ -172,7 +172,7 @@ def _search_block(
             length = distance(space, queries.columns, start + lane, tree.columns, place)
             point = signed(tree.order[unsigned(place)]) << 32 | place
             is_self = search.skips_self & (place == start + lane)
-            _insert(lists, lane, where(is_self, np.inf, length), where(is_self, _NO_POINT, point))
+            insert_sorted(lists, lane, where(is_self, np.inf, length), where(is_self, _NO_POINT, point))
     while touched:
         lane = first_bit(touched)
         touched &= touched - 1

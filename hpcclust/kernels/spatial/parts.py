@@ -69,7 +69,10 @@ def assign_parts(
             for row in rows:
                 low, span = signed(ranks[unsigned(row)]), spans[unsigned(row - tile)]
                 above = signed(_is_above(planes, unsigned(low + (span >> 1)), points, row, first_row))
-                ranks[unsigned(row)], spans[unsigned(row - tile)] = low + above * (span >> 1), span + above >> 1
+                ranks[unsigned(row)], spans[unsigned(row - tile)] = (
+                    low + above * (span >> 1),
+                    span + above >> 1,
+                )
             widest = widest + 1 >> 1
 
 
