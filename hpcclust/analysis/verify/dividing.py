@@ -63,8 +63,8 @@ def cut_tiles(
     box, small, least_owned = geometry.box, TILE_POINTS, 0.6
     if not geometry.suits_tree:  # All pairs of a tile are tried, so halving pays for much longer.
         small, least_owned = min(small, _ALL_PAIRS_TILE_POINTS), 0.2
-    if geometry.suits_products and len(points) > small:
-        points, reach = _on_principal_axes(points, reach)
+    if not geometry.suits_tree and geometry.norm <= 2 and len(points) > small:
+        points, reach = _on_principal_axes(points, geometry.norm, reach)
         box = np.zeros(points.shape[1])
 
     def halve(tile: Tile) -> list[Tile]:
@@ -93,18 +93,20 @@ def cut_tiles(
     return finished
 
 
-def _on_principal_axes(points: Floats, reach: float) -> tuple[Floats, float]:
+def _on_principal_axes(points: Floats, norm: float, reach: float) -> tuple[Floats, float]:
     """A few coordinates in which points lie far apart, and the reach that holds there despite rounding."""
     sample = points[:: len(points) // _SAMPLE_ROWS + 1]
-    middle, limit = np.sort(sample, axis=0)[len(sample) // 2], min(1e9 * reach, LARGEST_VALUE)
+    middle, limit = np.sort(sample, axis=0)[len(sample) // 2], min(1e7 * reach, LARGEST_VALUE)
 
     def offsets(rows: Floats) -> Floats:
         # Clipping lengthens no distance, and keeps a fill value such as 1e36 from setting the rounding.
         return rows.clip(middle - limit, middle + limit) - middle
 
     axes = np.linalg.svd(offsets(sample), full_matrices=False)[2][:_AXES]
+    if norm == 1:  # No sum of gaps with any signs exceeds the Manhattan distance.
+        axes = np.sign(axes)
     projected = np.concatenate([offsets(points[rows]) @ axes.T for rows in tiles(points)])
-    return projected, reach * (1 + 1e-9) + 16 * points.shape[1] ** 1.5 * np.spacing(limit)
+    return projected, reach * (1 + 1e-9) + 16 * points.shape[1] ** 2 * np.spacing(limit)
 
 
 def _widest_column(sample: Floats, box: Floats) -> int:

@@ -89,12 +89,19 @@ def test_dbscan_on_tight_clumps_whose_links_no_short_list_shows(seed, n_columns,
 
 
 @pytest.mark.parametrize(
-    ("n_columns", "offset", "period"), [(2, 0, None), (2, 0, 1.0), (20, 0, None), (20, 1e9, None)]
+    ("n_columns", "offset", "period", "metric", "eps"),
+    [
+        (2, 0, None, "euclidean", 0.032),
+        (2, 0, 1.0, "euclidean", 0.032),
+        (20, 1e9, None, "euclidean", 0.032),
+        (20, 0, None, "manhattan", 0.115),
+        (20, 0, None, "chebyshev", 0.015),
+    ],
 )
-def test_dbscan_in_many_tiles_names_the_same_faults_as_in_one(n_columns, offset, period):
+def test_dbscan_in_many_tiles_names_the_same_faults_as_in_one(n_columns, offset, period, metric, eps):
     rng = np.random.default_rng(1)
     plane = np.eye(2) if period else np.linalg.qr(rng.normal(size=(n_columns, 2)))[0].T
-    case = Case(rng.random((1500, 2)) @ plane + offset, 0.032, 5, period=period)
+    case = Case(rng.random((1500, 2)) @ plane + offset, eps, 5, metric=metric, period=period)
     right = solve(case)
     labelings = [right, *spoiled(*right, rng)]
     found = check_dbscan(None, case, labelings, "in tiles")
