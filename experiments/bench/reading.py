@@ -1,4 +1,4 @@
-"""Time each reader on one thread beside the library alone, from a cached file to an array of rows."""
+"""Time each reader beside the library alone, from a cached file to an array of rows."""
 
 import argparse
 import re
@@ -15,7 +15,8 @@ import pyarrow as pa
 from numpy.lib.recfunctions import structured_to_unstructured
 from pyarrow import csv, parquet
 
-from hpcclust.io.inputs import InputSpec, read_points
+from hpcclust.io.inputs import read_points
+from hpcclust.io.spec import InputSpec
 from hpcclust.parallel.team import Team
 
 
@@ -99,9 +100,9 @@ FILES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
 
 
 def seconds(function, *args):
-    start = time.process_time()
+    start = time.perf_counter()
     held = function(*args)  # noqa: F841  Freeing is no part of reading.
-    return time.process_time() - start
+    return time.perf_counter() - start
 
 
 def main() -> None:
@@ -109,15 +110,16 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the files' names")
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--columns", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=1)
     args = parser.parse_args()
     points = np.random.default_rng(5).normal(size=(args.rows, args.columns))
-    pa.set_cpu_count(1)
+    pa.set_cpu_count(args.threads)
     print("| File | Library, s | hpcclust, s | Ratio |\n|---|---|---|---|")
     for name in filter(partial(re.search, args.only), FILES):
         save, load = FILES[name]
-        with tempfile.TemporaryDirectory() as folder, Team(n_threads=1) as team:
+        with tempfile.TemporaryDirectory() as folder, Team(n_threads=args.threads) as team:
             save(path := Path(folder, name), points)
-            turns = [(seconds(load, path), seconds(read_points, team, InputSpec((path,)))) for _ in range(5)]
+            turns = [(seconds(load, path), seconds(read_points, team, InputSpec((path,)))) for _ in range(9)]
         theirs, ours = np.min(turns, axis=0)
         print(f"| {name} | {theirs:.3g} | {ours:.3g} | {ours / theirs:.2f} |", flush=True)
 

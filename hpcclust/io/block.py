@@ -42,6 +42,13 @@ class Block:
         """Values for all of `rows` as values for the kept ones."""
         return values if self.kept is None else values[self.kept]
 
+    def points_within(self, rows: range) -> Points:
+        """This rank's points among some input rows."""
+        start, stop = (max(0, edge - self.rows.start) for edge in (rows.start, rows.stop))
+        if self.kept is None:
+            return self.points[start:stop]
+        return self.points[np.count_nonzero(self.kept[:start]) : np.count_nonzero(self.kept[:stop])]
+
     @contextmanager
     def naming_rows(self, team: Team) -> Iterator[None]:
         """Reword a RowError, which all ranks must raise, to name the file and its row. Collective."""

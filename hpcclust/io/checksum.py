@@ -1,6 +1,7 @@
 """A checksum of values that is the same however they are divided among ranks."""
 
 import hashlib
+import math
 
 import numpy as np
 
@@ -26,13 +27,13 @@ class Checksum:
         """Take in floats, the first of which has this position in the whole."""
         flat, first_lane = values.reshape(-1), position % _LANES
         n_before = min(-position % _LANES, len(flat))
-        n_rounds = (len(flat) - n_before) // _LANES
-        before, rounds, after = np.split(flat, [n_before, n_before + n_rounds * _LANES])
-        rounds, word = rounds.reshape(n_rounds, _LANES), np.dtype(f"u{flat.itemsize}")
+        stop = len(flat) - (len(flat) - n_before) % _LANES
+        before, rounds, after = flat[:n_before], flat[n_before:stop].reshape(-1, _LANES), flat[stop:]
+        word = np.dtype(f"u{flat.itemsize}")
         with np.errstate(all="ignore"):  # Squares are quicker to add than values to test, but may overflow.
             squares = np.vecdot(rounds, rounds).sum() + before @ before + after @ after
-        self.is_finite = self.is_finite and bool(np.isfinite(squares) or np.isfinite(flat).all())
-        sums = rounds.view(word).sum(axis=0, dtype=word)
+        self.is_finite = self.is_finite and bool(math.isfinite(squares) or np.isfinite(flat).all())
+        sums = np.add.reduce(rounds.view(word), dtype=word)
         sums[first_lane : first_lane + n_before] += before.view(word)
         sums[: len(after)] += after.view(word)
         # Lanes wrap at the width of a word, so that a partial sum means the same on any rank.

@@ -40,6 +40,7 @@ class _Watch:
 
     def start(self) -> None:
         set_handler = ctypes.CDLL(None).signal
+        # A developer who asks for PYTHONFAULTHANDLER wants the traceback instead.
         for number in () if faulthandler.is_enabled() else _CRASHES:
             set_handler(number, self._on_crash)
         set_handler(signal.SIGVTALRM, self._on_timeout)

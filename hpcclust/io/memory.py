@@ -46,6 +46,6 @@ def _rank_memory(team: Team, host: str) -> float:
 def _slurm_mebibytes(n_on_node: int) -> int:
     """What --mem or --mem-per-cpu grants on this node, or 0 for all of it."""
     per_node, per_cpu, n_cpus = (
-        int(os.environ.get(f"SLURM_{name}", 0)) for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+        int(os.environ.get(f"SLURM_{name}") or 0) for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
     )
     return per_node or per_cpu * max(n_cpus, n_on_node)

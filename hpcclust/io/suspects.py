@@ -13,57 +13,62 @@ from hpcclust.parallel.team import Team
 
 _FEWEST_ROWS = 5
 """With fewer, such a pattern may be chance."""
+_FEWEST_WITH_GAPS = 100
 _FIRST_ROWS = 16
+_MOST_ROWS = 2**23
+"""Further on, float32 cannot count."""
 
 
 def refuse_row_index(team: Team, block: Block) -> None:
-    """Refuse a column that nobody chose and that goes up by 1 from row to row of the first long file.
+    """Refuse a column that nobody chose and that numbers the rows of the first long file.
 
-    Points in even steps along a line pass, as does a column x beside a column y.
+    In a long table up to half of the numbers may be missing, as after a filter. Points along a line
+    pass, as does a column x beside a column y.
     """
     if block.source.spec.columns or block.origin is None:
         return
     edges = block.origin.edges
     number = int(np.argmax(np.diff(edges) >= _FEWEST_ROWS))
-    selection, file_rows = block.origin.selections[number], range(*edges[number : number + 2])
-    points, rows = _kept_rows(block, file_rows, _FIRST_ROWS)
-    n_wanted = max(0, _FIRST_ROWS - int(team.sum_before(len(rows))))
-    first_points, first_rows = team.concatenate(points[:n_wanted]), team.concatenate(rows[:n_wanted])
-    if len(first_rows) < _FEWEST_ROWS:
+    selection, rows = block.origin.selections[number], range(*edges[number : number + 2])[:_MOST_ROWS]
+    points = block.points_within(rows)
+    first = team.concatenate(points[: max(0, _FIRST_ROWS - int(team.sum_before(len(points))))])
+    if len(first) < _FEWEST_ROWS:
         return
+    widest = len(rows) * (2 if len(rows) >= _FEWEST_WITH_GAPS else 1)
     with np.errstate(over="ignore", invalid="ignore"):
-        start = first_points[0].astype(np.float64)
-        steps = (first_points[-1] - start) / (first_rows[-1] - first_rows[0])
-        may_count = (steps == 1) & (first_points % 1 == 0).all(axis=0) & ~_named_as_axes(selection)
-        if not may_count.any():
+        counts = _goes_up_whole(first) & ~_named_as_axes(selection)
+        if counts.any():
+            counts[counts] = _numbers_rows(team, points, np.flatnonzero(counts), widest)
+        if not counts.any() or _lie_on_line(team, points, first.astype(np.float64), int(counts.argmax())):
             return
-        points, rows = _kept_rows(block, file_rows, len(file_rows))
-        is_even = _steps_evenly(team, points, rows - first_rows[0], start, steps)
-    if (counts := may_count & is_even).any() and not is_even.all():
-        table, picks, _ = selection
-        raise InputError(
-            f"{table.path}: {table.column_name(picks[counts.argmax()])} counts the rows, like an index. "
-            f"Leave it out with --columns {_choice(selection, ~counts)}, "
-            f"or cluster it too with --columns {_choice(selection, np.ones_like(counts))}"
-        )
+    table, picks, _ = selection
+    others = np.arange(len(picks)) != counts.argmax()
+    raise InputError(
+        f"{table.path}: {table.column_name(picks[counts.argmax()])} counts the rows, like an index. "
+        f"Leave it out with --columns {_choice(selection, others)}, "
+        f"or cluster it too with --columns {_choice(selection, np.ones_like(others))}"
+    )
 
 
-def _kept_rows(block: Block, within: range, most: int) -> tuple[Floats, Ints]:
-    """This rank's first points among some input rows, and their input rows."""
-    start, stop = (max(0, edge - block.rows.start) for edge in (within.start, within.stop))
-    if block.kept is None:
-        points = block.points[start:stop][:most]
-        return points, block.rows.start + start + np.arange(len(points))
-    rows = block.rows.start + start + np.flatnonzero(block.kept[start:stop])[:most]
-    return block.points[np.count_nonzero(block.kept[:start]) :][: len(rows)], rows
+def _goes_up_whole(points: Floats) -> Bools:
+    """For each column."""
+    return (points[1:] > points[:-1]).all(axis=0) & (points == np.floor(points)).all(axis=0)
 
 
-def _steps_evenly(team: Team, points: Floats, rows: Ints, start: Floats, steps: Floats) -> Bools:
-    """For each column, whether it is `start + rows * steps` on all ranks, but for rounding."""
-    is_even = np.ones(points.shape[1], bool)
+def _numbers_rows(team: Team, points: Floats, columns: Ints, widest: int) -> Bools:
+    """For these columns, whether they go up in whole numbers through all ranks, within a range so wide."""
+    goes_up = np.ones(len(columns), bool)
     for tile in tiles(points):
-        is_even &= np.isclose(points[tile] - start, rows[tile, None] * steps, atol=0).all(axis=0)
-    return team.min(is_even.astype(np.int64)) > 0
+        goes_up &= _goes_up_whole(points[tile.start : tile.stop + 1, columns])
+    ends = team.concatenate(points[[0, -1][: len(points)]][:, columns])
+    return (team.min(goes_up.astype(np.int64)) > 0) & _goes_up_whole(ends) & (ends[-1] - ends[0] < widest)
+
+
+def _lie_on_line(team: Team, points: Floats, first: Floats, column: int) -> bool:
+    """Whether all ranks' points are on the line of the first ones, along which `column` changes."""
+    slopes = (first[-1] - first[0]) / (first[-1, column] - first[0, column])
+    offsets = (points[tile] - first[0] for tile in tiles(points))
+    return not team.any(any(not np.allclose(some, some[:, [column]] * slopes, atol=0) for some in offsets))
 
 
 def _named_as_axes(selection: Selection) -> Bools:

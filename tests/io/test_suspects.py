@@ -40,6 +40,7 @@ INDEXED = {
     "1-D datasets": (lambda to: [hdf5(to, a=POINTS[:, 0], n=ROWS, z=POINTS[:, 1])], "a,z"),
     "wide": (lambda to: [npy(to, ROWS, np.tile(POINTS, 20))], "1-40"),
     "dropped rows": (lambda to: [npy(to, ROWS, np.where(ROWS % 3, POINTS[:, 0], np.nan))], "1"),
+    "filtered": (lambda to: [npy(to, np.flatnonzero(np.arange(180) % 3), np.tile(POINTS, (3, 1)))], "1,2"),
     "equal at first": (lambda to: [npy(to, ROWS, ROWS > 37)], "1"),
     "several files": (lambda to: [npy(to, ROWS[:n], POINTS[:n], name=f"{n}.npy") for n in (2, 9, 40)], "1,2"),
 }
@@ -63,6 +64,9 @@ COORDINATES = {
     "lattice": lambda to: npy(to, ROWS % 20, ROWS // 20),
     "one column": lambda to: npy(to, ROWS),
     "line": lambda to: npy(to, ROWS, 0 * ROWS, 7 - 0.1 * ROWS),
+    "line with gaps": lambda to: npy(to, *[np.flatnonzero(np.arange(180) % 3)] * 2),
+    "few, sorted": lambda to: npy(to, ROWS + (ROWS > 20), POINTS),
+    "sparse, sorted": lambda to: npy(to, 3 * np.arange(120), np.tile(POINTS, (3, 1))),
     "cell centres": lambda to: npy(to, ROWS + 0.5, POINTS),
     "axes by name": lambda to: csv(to, x=ROWS, y=POINTS[:, 0]),
     "few rows": lambda to: npy(to, ROWS[:4], POINTS[:4]),
