@@ -4,6 +4,7 @@ import itertools
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hpcclust.analysis.geometry import Geometry
 from hpcclust.analysis.verify.claims import Claims
@@ -78,11 +79,10 @@ def _survey_tiles(
     started = itertools.count()
 
     @np.errstate(over="ignore", invalid="ignore")  # A distance that overflows is beyond eps.
-    def survey(tile: Tile) -> Survey:
+    def survey(tile: Tile, n_threads: int = 1) -> Survey:
         team.progress(next(started), len(tiles))
         said = claims.take(tile.picks)._replace(owned=tile.owned, on_seam=tile.on_seam)
         distinct, said = merge_copies(points.take(tile.picks, axis=0), said)
-        n_threads = 1 if tile.is_small and len(tiles) > 1 else team.threads.count
         if tile.is_small:
             space = PointSpace(distinct, geometry, eps, n_threads)
             if pairs := space.all_pairs(MOST_LISTED_NEIGHBORS):
@@ -92,9 +92,12 @@ def _survey_tiles(
         progress = (lambda *_: None) if tile.is_small else team.progress
         return Surveyor(space, said.take(order), min_samples, slack).by_nearest(progress)
 
-    # Small tiles have a thread each. A large one has them all.
-    large = [survey(tile) for tile in tiles if not tile.is_small]
-    return large + team.threads.map(survey, [tile for tile in tiles if tile.is_small])
+    # Small tiles have a thread each. A large or a lone one has them all.
+    small = [tile for tile in tiles if tile.is_small and len(tiles) > 1]
+    large = [tile for tile in tiles if not tile.is_small or len(tiles) == 1]
+    surveys = team.threads.map(survey, small)
+    with threadpool_limits(team.threads.count):
+        return surveys + [survey(tile, team.threads.count) for tile in large]
 
 
 def _check_clusters(findings: Findings, parts: Ints) -> None:
