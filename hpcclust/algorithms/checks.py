@@ -34,7 +34,9 @@ def check_points(points: Floats, first_row: int = 0) -> None:
 
 
 def check_weights(weights: Floats, first_row: int = 0) -> None:
-    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
-    if len(bad):
-        problem = f"has the weight {weights[bad[0]]}, but a weight must be finite and not negative"
-        raise RowError(first_row + int(bad[0]), problem)
+    if weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf:
+        return
+    row = int(np.argmin(np.isfinite(weights) & (weights >= 0)))
+    raise RowError(
+        first_row + row, f"has the weight {weights[row]}, but a weight must be finite and not negative"
+    )

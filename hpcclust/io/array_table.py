@@ -76,13 +76,15 @@ class ArrayTable(Table):
         for number, (name, runs) in enumerate(by_array.items(), 1):
             packing = self.packing(name)
             with self.open(name) as array:
-                as_stored = None if packing.changes_values else _as_stored_rows(out, array, runs[0])
+                as_stored = None if packing.is_scaled else _as_stored_rows(out, array, runs[0])
                 for batch in batches(array, rows):
                     part = slice(batch.start - rows.start, batch.stop - rows.start)
                     if as_stored is None:
                         self._convert(array[batch], batch.start, packing, runs, picks, out[part])
                     else:
                         self.read_into(array, batch.start, as_stored[part])
+                        if (absent := packing.unpack(out[part])[1]) is not None:
+                            out[part][absent] = np.nan
                     if number == len(by_array):
                         yield out[part]
 

@@ -31,8 +31,6 @@ def read_points(team: Team, spec: InputSpec) -> Block:
     points, weights, edges = _read_values(team, selections, dtype, checksum)
     origin, n_rows = Origin(selections, edges), int(edges[-1])
     rows = team.share(n_rows)
-    if weights is not None:
-        checksum.add(weights, n_rows * points.shape[1] + rows.start)
     with team.agreement():
         kept = None if checksum.is_finite else _rows_to_keep(points, weights, rows, origin, spec.drop_missing)
     refuse_totals(team, selections[-1], points, rows.start, range(edges[-2], n_rows))
@@ -69,7 +67,7 @@ def point_type(selections: Sequence[Selection]) -> np.dtype[Any]:
 def _read_values(
     team: Team, selections: list[Selection], dtype: np.dtype[Any], checksum: Checksum
 ) -> tuple[Floats, Floats | None, Ints]:
-    """The points, which `checksum` has seen, the weights, and the row at which each table starts."""
+    """The points, the weights, and the row at which each table starts. `checksum` takes them in that order."""
     width = len(selections[0].picks)
     weighted = [(table, picks, pick) for table, picks, pick in selections if pick is not None]
     if dtype == np.float64 and not all(table.stores_apart(pick, picks) for table, picks, pick in weighted):
@@ -78,13 +76,18 @@ def _read_values(
         both, edges = read_block(team, joined, dtype)
         points: Floats = np.empty((len(both), width))
         copy_columns(both[:, :width], points)
-        checksum.add(points, team.share(edges[-1]).start * width)
-        return points, both[:, width].copy(), edges
+        weights, start = both[:, width].copy(), team.share(edges[-1]).start
+        checksum.add(points, start * width)
+        checksum.add(weights, edges[-1] * width + start)
+        return points, weights, edges
     points, edges = read_block(team, selections, dtype, lambda part, row: checksum.add(part, row * width))
     if not weighted:
         return points, None, edges
-    alone = [Selection(table, [pick]) for table, _, pick in weighted]
-    return points, read_block(team, alone, np.dtype(np.float64))[0][:, 0], edges
+    alone, n_values = [Selection(table, [pick]) for table, _, pick in weighted], edges[-1] * width
+    column, _ = read_block(
+        team, alone, np.dtype(np.float64), lambda part, row: checksum.add(part, n_values + row)
+    )
+    return points, column[:, 0], edges
 
 
 def _rows_to_keep(

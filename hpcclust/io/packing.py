@@ -34,19 +34,16 @@ class Packing(NamedTuple):
 
     def unpack(self, stored: Array) -> tuple[Array, Bools | None]:
         """The real values, and where there is none, if anywhere."""
-        if not self.changes_values:
-            return stored, None
-        absent = np.zeros(stored.shape, bool)
         with np.errstate(over="ignore", invalid="ignore"):
-            for value in self.missing:
-                absent |= stored == value
+            gaps = [stored == value for value in self.missing]
             if self.unsigned:
                 stored = stored.view(stored.dtype.str.replace("i", "u"))
             if self.valid:
-                absent |= (stored < self.valid[0]) | (stored > self.valid[1])
+                gaps += [stored < self.valid[0], stored > self.valid[1]]
             if self.is_scaled:
                 stored = stored.astype(np.float64) * self.scale + self.offset
-        return stored, absent if absent.any() else None
+        gaps = [gap for gap in gaps if gap.any()]
+        return stored, np.logical_or.reduce(gaps) if gaps else None
 
 
 def with_gaps(values: Array, absent: Bools | None) -> Array:

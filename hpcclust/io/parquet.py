@@ -55,7 +55,9 @@ class ParquetTable(Table):
     def _batches(self, rows: range, picks: Sequence[int]) -> Iterator[tuple[int, pa.RecordBatch]]:
         """The stored columns that hold the picked ones, in batches with their first rows."""
         names = list(dict.fromkeys(self.columns[pick].list_name or self.columns[pick].name for pick in picks))
-        size = max(256, _BATCH_VALUES // sum(len(self.lists.get(name, [name])) for name in names))
+        width = sum(len(self.lists.get(name, [name])) for name in names)
+        # Each stored column costs a few microseconds in each batch, so many of them need long batches.
+        size = max(256, _BATCH_VALUES * min(16, 1 + len(names) // 16) // width)
         with _open(self.path) as file:
             edges = [0, *accumulate(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups))]
             groups = [
