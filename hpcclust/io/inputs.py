@@ -67,7 +67,7 @@ def point_type(selections: Sequence[Selection]) -> np.dtype[Any]:
 def _read_values(
     team: Team, selections: list[Selection], dtype: np.dtype[Any], checksum: Checksum
 ) -> tuple[Floats, Floats | None, Ints]:
-    """The points, the weights, and the row at which each table starts. `checksum` takes them in that order."""
+    """The points and the weights, summed in that order, and the row at which each table starts."""
     width = len(selections[0].picks)
     weighted = [(table, picks, pick) for table, picks, pick in selections if pick is not None]
     if dtype == np.float64 and not all(table.stores_apart(pick, picks) for table, picks, pick in weighted):
