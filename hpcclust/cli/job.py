@@ -99,15 +99,13 @@ def _run_to_common_end(world: Any, command: Command, n_threads: int | None, quie
 
 
 def _run_in_team(world: Any, command: Command, n_threads: int | None, quiet: bool) -> int | None:
-    # A BLAS starts a thread for each core of the node as it loads, in every rank.
+    # A BLAS would start a thread for each core of the node in every rank, and fight the team's own.
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
-    from threadpoolctl import threadpool_limits
-
     from hpcclust.cli.progress import attach
     from hpcclust.parallel.team import Team
 
-    with Team(world, n_threads) as team, threadpool_limits(team.threads.count), attach(team, quiet):
-        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(team.threads.count)))
+    with Team(world, n_threads) as team, attach(team, quiet):
+        os.environ["OMP_NUM_THREADS"] = str(team.threads.count)  # PyArrow sizes its pool by this.
         return command(team)
 
 
