@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core.caching import NullCache
@@ -63,9 +64,7 @@ class _KernelCache(NullCache):
             self.held.enter_context(entry.turn())
             if (payload := entry.read()) is None:
                 return None
-        # Machine code needs only the runtime, not the compiler's registries, which are slow to import.
-        rtsys.initialize(target_context)
-        return CompileResult._rebuild(target_context, *pickle.loads(payload))
+        return _restore(target_context, payload)
 
     def save_overload(self, sig: Any, compiled: Any) -> None:
         assert not compiled.library.has_dynamic_globals, "a kernel that holds an address cannot be cached"
@@ -78,6 +77,23 @@ class _KernelCache(NullCache):
         variant = repr((sig, closure, processor, os.environ.get("NUMBA_BOUNDSCHECK"), _TOOLCHAIN))
         key = hashlib.sha256(f"{function.__qualname__} {variant}".encode()).hexdigest()[:24]
         return Entry(f"{function.__module__}.{function.__name__}.{key}.nbc", self._source_digest)
+
+
+def _restore(target_context: Any, payload: bytes) -> Any:
+    """Parsing a kernel's bitcode is most of loading it, and only compiling a kernel that calls it needs that.
+
+    So Numba is shown a module with no more than the entry point's name, and the real one when it links.
+    """
+    (name, kind, (machine_code, bitcode)), descriptor, *rest = pickle.loads(payload)
+    entry_point = llvm.parse_assembly(
+        f'define void @"{descriptor.llvm_cpython_wrapper_name}"() {{ ret void }}'
+    )
+    # Machine code needs only the runtime, not the compiler's registries, which are slow to import.
+    rtsys.initialize(target_context)
+    library = name, kind, (machine_code, entry_point.as_bitcode())
+    compiled = CompileResult._rebuild(target_context, library, descriptor, *rest)
+    compiled.library._get_module_for_linking = functools.cache(lambda: llvm.parse_bitcode(bitcode))
+    return compiled
 
 
 @functools.cache

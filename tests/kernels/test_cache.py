@@ -22,6 +22,10 @@ from hpcclust.kernels import helper
 @kernel
 def double(value):
     return helper.double(value)
+
+@kernel
+def quadruple(value):
+    return double(double(value))
 """
 HELPER = """
 from hpcclust.kernels.jit import inline
@@ -46,8 +50,8 @@ def test_read_only_install_compiles_once_a_job_and_notices_an_edited_helper(tmp_
     (kernels / "__pycache__").touch()
     environment = {"PATH": os.environ["PATH"], "HOME": os.devnull, "TMPDIR": str(tmp_path)}
 
-    def answers_and_compilations(n_ranks):
-        job = launch(n_ranks, sys.executable, "-c", REPORT, cwd=tmp_path, env=environment)
+    def answers_and_compilations(n_ranks, program=REPORT):
+        job = launch(n_ranks, sys.executable, "-c", program, cwd=tmp_path, env=environment)
         assert job.returncode == 0, job.stderr
         return sorted(job.stdout.split())
 
@@ -56,6 +60,9 @@ def test_read_only_install_compiles_once_a_job_and_notices_an_edited_helper(tmp_
     assert len(list(tmp_path.glob("hpcclust-*/*.nbc"))) == 1
     (kernels / "helper.py").write_text(HELPER.format(3))
     assert answers_and_compilations(None) == ["63,1"]
+    # A new kernel is linked with a cached one, and is then whole without it.
+    caller = REPORT.replace("import double", "import quadruple as double")
+    assert [answers_and_compilations(None, caller) for _ in range(2)] == [["189,1"], ["189,0"]]
 
 
 @pytest.fixture
