@@ -6,7 +6,7 @@ PEERS ?= .venv-peers
 # The folder of the public data sets that docs/performance.md lists. Their workloads are left out without it.
 DATA ?= data
 
-.PHONY: setup test lint bench bench-peers bench-features bench-growth
+.PHONY: setup test lint bench bench-peers bench-features bench-reading bench-growth
 
 setup: $(READY)
 
@@ -24,7 +24,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-peers bench-features bench-growth
+bench: bench-peers bench-features bench-reading bench-growth
 
 bench-peers: $(READY) $(PEERS)/.ready
 	$(BIN)/python -m experiments.bench.peers --peers $(PEERS)/bin/python --data "$(DATA)" $(PEERS_OPTIONS)
@@ -32,6 +32,9 @@ bench-peers: $(READY) $(PEERS)/.ready
 bench-features: $(READY)
 	$(BIN)/hpcclust doctor --compile
 	$(BIN)/python -m experiments.bench.features $(FEATURES_OPTIONS)
+
+bench-reading: $(READY)
+	$(BIN)/python -m experiments.bench.reading
 
 bench-growth: $(READY)
 	$(BIN)/hpcclust doctor --compile

@@ -64,7 +64,7 @@ def _terrain(side: int = 1000) -> Floats:
     ground = np.indices((side, side)).reshape(2, -1).T / 2 + random.normal(0, 0.05, (side**2, 2))
     trees = (random.random(side**2) < 0.2) * random.uniform(0, 15, side**2)
     height = 10 * np.sin(ground[:, 0] / 30) * np.cos(ground[:, 1] / 20) + trees
-    return np.column_stack([ground + [5e5, 6e6], height])
+    return np.column_stack([np.add(ground, [5e5, 6e6]), height])
 
 
 def _pixels(n_rows: int = 1_000_000) -> Floats:

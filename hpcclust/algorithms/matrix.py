@@ -127,10 +127,6 @@ def matrix_neighbors(team: Team, matrix: DistanceMatrix, k: int) -> tuple[Floats
     return combine_lists(team, matrix, lists.distances[:, :k], lists.points[:, :k])
 
 
-def empty_lists(matrix: DistanceMatrix, k: int) -> tuple[Floats, Ints]:
-    return np.full((matrix.n, k), np.inf), np.full((matrix.n, k), -1)
-
-
 def combine_lists(team: Team, matrix: DistanceMatrix, distances: Floats, rows: Ints) -> tuple[Floats, Ints]:
     """From each rank's lists for all rows to the best lists for its own rows. Collective."""
     n_rows, k = np.diff(matrix.row_edges(team)), rows.shape[1]

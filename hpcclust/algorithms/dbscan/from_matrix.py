@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpcclust.algorithms.dbscan.definition import NOISE, DbscanParams, DbscanResult, count_weights
-from hpcclust.algorithms.matrix import DistanceMatrix, combine_lists, empty_lists
+from hpcclust.algorithms.matrix import DistanceMatrix, combine_lists
 from hpcclust.arrays import Floats
 from hpcclust.kernels.triangle import link_rows, weigh_neighbors
 from hpcclust.parallel.components import connect
@@ -25,7 +25,7 @@ def dbscan_from_matrix(
         high, low = team.sum(np.divmod(totals, 1 << 32)).astype(object)
         core = (high << 32) + low >= needed
     with team.phase("link"):
-        parents, lists = np.arange(n, dtype=np.uint32), empty_lists(matrix, 1)
+        parents, lists = np.arange(n, dtype=np.uint32), (np.full((n, 1), np.inf), np.full((n, 1), -1))
         matrix.scan(team, lambda block: link_rows(block, params.eps, core, parents, *lists))
     with team.phase("merge"):
         lowest_rows = connect(team, np.arange(n), parents.astype(np.int64))[1]

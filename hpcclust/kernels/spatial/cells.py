@@ -4,8 +4,9 @@ One round halves a range's box several times over, always along its widest side,
 the resulting cells by one counting sort. Cells with more than WIDTH points get a round of their own, in
 their own tight box, unless their points are all equal. Equal points keep their order.
 
-With many columns midpoint cuts would shave off tails and leave most lanes of most leaves empty. There a
-round sorts along the widest side alone and makes one cut, which it moves to fill the leaves.
+Midpoint cuts leave a third of the leaves' lanes empty, and with many columns most of them. So for the last
+few leaves of a range, and throughout with many columns, a round sorts along the widest side alone and makes
+one cut, which it moves to fill the leaves.
 
 The outcome is `levels`: at each place where a leaf starts, the depth of the cut before it; elsewhere 0.
 """
@@ -33,6 +34,7 @@ from hpcclust.kernels.spatial.distances import WIDTH
 
 _MOST_CUTS = 10
 _MOST_NARROW_COLUMNS = 8
+_FILLED = 4 * WIDTH
 _TILE = 2048
 _LARGEST_FLOAT = float(np.finfo(np.float64).max)
 
@@ -78,6 +80,11 @@ def _width(box: Floats, column: int) -> float:
     return minimum(box[column, 1] - box[column, 0], _LARGEST_FLOAT)
 
 
+@inline
+def _fills_leaves(grid: Grid, n_points: int) -> bool:
+    return len(grid.box) > _MOST_NARROW_COLUMNS or n_points <= _FILLED
+
+
 @kernel
 def plan_cells(grid: Grid, n_points: int) -> int:
     """Lay cells over `grid.box` and return their number, which is 1 if the box is a point."""
@@ -85,12 +92,13 @@ def plan_cells(grid: Grid, n_points: int) -> int:
     for column in range(n_columns):
         grid.halvings[column] = 0
     n_cuts = 0
-    per_cell = WIDTH // 4 if n_columns <= _MOST_NARROW_COLUMNS else 1
+    fills = _fills_leaves(grid, n_points)
+    per_cell = 4 if fills else _FILLED // 4
     while n_cuts < _MOST_CUTS and n_points >> n_cuts > per_cell:
         axis, widest = 0, 0.0
         for column in range(n_columns):
             side = _width(grid.box, column)
-            if n_columns <= _MOST_NARROW_COLUMNS:
+            if not fills:
                 side /= 1 << grid.halvings[column]
             axis, widest = where(side > widest, column, axis), maximum(side, widest)
         if widest == 0:
@@ -194,19 +202,19 @@ def _filling_cut(start: int, middle: int, stop: int) -> int:
 def mark_cuts(grid: Grid, n_cells: int, depth: int, levels: Ints, pending: Ints, n_pending: int) -> int:
     """Note the cuts between cells, and add to `pending` the (start, stop, depth) of each crowded cell."""
     start, stop = grid.edges[0], grid.edges[n_cells]
-    if len(grid.box) > _MOST_NARROW_COLUMNS and n_cells > 1 and stop - start > WIDTH:
+    if _fills_leaves(grid, stop - start) and n_cells > 1 and stop - start > WIDTH:
         cut = _filling_cut(start, grid.edges[n_cells // 2], stop)
         levels[cut] = depth + 1
         n_pending = _add_if_crowded(pending, n_pending, cut, stop, depth + 1)
         return _add_if_crowded(pending, n_pending, start, cut, depth + 1)
     index = 0
     while index < n_cells:
-        # The largest subtree that starts at this cell, narrowed from the right until it is a leaf.
+        # The largest subtree that starts at this cell, narrowed from the right until it is a few leaves.
         span = n_cells if index == 0 else index & -index
         start = grid.edges[index]
         if grid.edges[0] < start < grid.edges[index + span] and levels[start] == 0:
             levels[start] = depth + first_bit(n_cells) - first_bit(span)
-        while span > 1 and grid.edges[index + span] - start > WIDTH:
+        while span > 1 and grid.edges[index + span] - start > _FILLED:
             span >>= 1
         index += span
         n_pending = _add_if_crowded(pending, n_pending, start, grid.edges[index], depth + first_bit(n_cells))

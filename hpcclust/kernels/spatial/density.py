@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from hpcclust.arrays import Ints
 from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
@@ -39,7 +41,7 @@ from hpcclust.kernels.spatial.tree import (
     start_walk,
 )
 
-_ALL_FOUR = (-1, -1, -1, -1)
+_MOST_LOGGED = 512
 
 
 class Weights(NamedTuple):
@@ -69,6 +71,11 @@ class Contacts(NamedTuple):
     """Scratch: each lane's `missing`, where whole vectors can be stored without touching the next packet."""
 
 
+def make_contacts(n_words: int, unrecorded: Ints) -> Contacts:
+    log = np.empty((_MOST_LOGGED, WIDTH + 8), np.int64)
+    return Contacts(np.empty(n_words, np.int64), unrecorded, log, np.empty(WIDTH, np.int64))
+
+
 @kernel
 def weigh_leaves(tree: Tree, weights: Weights) -> None:
     for node in range(0, len(weights.of_nodes), 2):
@@ -79,6 +86,30 @@ def weigh_leaves(tree: Tree, weights: Weights) -> None:
             for place in range(start, stop):
                 total = minimum(total + weights.of_points[place], weights.needed)
         weights.of_nodes[node] = total
+
+
+@inline
+def _find_hits(
+    space: Space,
+    ball: Ball,
+    queries: Packets,
+    start: int,
+    lanes: int,
+    tree: Tree,
+    leaf_start: int,
+    wanted: int,
+    hits: Ints,
+) -> bool:
+    """Write each lane's mask of the leaf's points within its ball. False if all are empty."""
+    store(hits, 0, splat(signed(0), WIDTH))
+    any_hits = 0
+    while lanes:
+        at, lanes = take_four(start, lanes)
+        found = within_four(space, ball, queries, at, tree, leaf_start, wanted)
+        for slot in range(4):
+            hits[unsigned(at[slot] - start)] = found[slot]
+            any_hits |= found[slot]
+    return any_hits != 0
 
 
 @inline
@@ -133,7 +164,8 @@ def count_neighbors(
 ) -> int:
     """Take the weight within each query's ball off `missing`, stopping at 0.
 
-    `missing` is indexed by place and padded like the columns. Returns the number of contact words.
+    The packets' lanes must start at 0 and have no gaps. `missing` is indexed by place and padded like the
+    columns. Returns the number of contact words.
     """
     queries, n_words, log, short_by = packets.columns, 0, contacts.log, contacts.short_by
     # Where a few leaves end the search, testing for whole nodes costs more than it saves.
@@ -161,15 +193,8 @@ def count_neighbors(
                 walk = descend(tree, stack, walk, node, lanes, queries, start + first_bit(lanes))
                 continue
             leaf_start, leaf_stop = leaf_span(tree, node)
-            wanted, row, any_hits = leaf_lanes(leaf_stop - leaf_start), log[unsigned(n_logged)], 0
-            store(row, 0, splat(signed(0), WIDTH))
-            while lanes:
-                at, _, lanes = take_four(start, lanes)
-                hits = within_four(space, ball, packets, at, _ALL_FOUR, tree, leaf_start, wanted)
-                for slot in range(4):
-                    row[unsigned(at[slot] - start)] = hits[slot]
-                    any_hits |= hits[slot]
-            if any_hits:
+            wanted, row = leaf_lanes(leaf_stop - leaf_start), log[unsigned(n_logged)]
+            if _find_hits(space, ball, packets, start, lanes, tree, leaf_start, wanted, row):
                 _take_off(weights, node, leaf_start, wanted == 1, row, short_by)
                 pending &= bits(load(short_by, 0, WIDTH) > 0)
                 row[WIDTH] = node >> 1 << WIDTH

@@ -230,8 +230,8 @@ def screen_four(space: Space, queries: Stored, at: Four, targets: Stored, start:
 
 
 @inline
-def take_four(start: int, lanes: int) -> tuple[Four, Four, int]:
-    """The places of a mask's four lowest bits; for each, -1 if the bit exists, else 0; the other bits.
+def take_four(start: int, lanes: int) -> tuple[Four, int]:
+    """The places of a mask's four lowest bits, and the other bits.
 
     The first place stands in for a bit that does not exist.
     """
@@ -244,34 +244,27 @@ def take_four(start: int, lanes: int) -> tuple[Four, Four, int]:
         start + first_bit(where(third != 0, third, lanes)),
         start + first_bit(where(fourth != 0, fourth, lanes)),
     )
-    return places, (-1, -second >> 63, -third >> 63, -fourth >> 63), fourth & (fourth - 1)
+    return places, fourth & (fourth - 1)
 
 
 @inline
-def _below(screened: Lanes, limit: float, exists: Four, wanted: int) -> Four:
+def _below(screened: Lanes, limit: float, wanted: int) -> Four:
     return (
         bits(screened[0] <= limit) & wanted,
-        bits(screened[1] <= limit) & wanted & exists[1],
-        bits(screened[2] <= limit) & wanted & exists[2],
-        bits(screened[3] <= limit) & wanted & exists[3],
+        bits(screened[1] <= limit) & wanted,
+        bits(screened[2] <= limit) & wanted,
+        bits(screened[3] <= limit) & wanted,
     )
 
 
 @inline
 def within_four(
-    space: Space,
-    ball: Ball,
-    queries: Stored,
-    at: Four,
-    exists: Four,
-    targets: Stored,
-    start: int,
-    wanted: int,
+    space: Space, ball: Ball, queries: Stored, at: Four, targets: Stored, start: int, wanted: int
 ) -> Four:
     """For four queries, the masks of the wanted targets from `start` that lie within the ball. Exact."""
     screened = screen_four(space, queries, at, targets, start, ball.outer)
-    hits = _below(screened, ball.outer, exists, wanted)
-    sure = _below(screened, ball.inner, exists, wanted)
+    hits = _below(screened, ball.outer, wanted)
+    sure = _below(screened, ball.inner, wanted)
     if hits[0] + hits[1] + hits[2] + hits[3] == sure[0] + sure[1] + sure[2] + sure[3]:
         return hits
     for slot in range(4):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hpcclust.arrays import Ints
 from hpcclust.kernels.integers import signed, unsigned
 from hpcclust.kernels.jit import inline, kernel
-from hpcclust.kernels.lanes import bits, count_bits, first_bit, from_bits, load, lowest, where
+from hpcclust.kernels.lanes import bits, count_bits, first_bit, from_bits, load, lowest, minimum, where
 from hpcclust.kernels.spatial.distances import WIDTH, Ball, Space, take_four, within_four
 from hpcclust.kernels.spatial.tree import (
     LEFT,
@@ -50,8 +50,8 @@ def group_leaves(first: int, last: int, tree: Tree, space: Space, ball: Ball, co
             group = frontier = ungrouped & -ungrouped
             ungrouped &= ~group
             while frontier and ungrouped:
-                at, exists, frontier = take_four(start, frontier)
-                hits = within_four(space, ball, tree, at, exists, tree, start, ungrouped)
+                at, frontier = take_four(start, frontier)
+                hits = within_four(space, ball, tree, at, tree, start, ungrouped)
                 reached = hits[0] | hits[1] | hits[2] | hits[3]
                 group, frontier, ungrouped = group | reached, frontier | reached, ungrouped & ~reached
             cores.anchors[node] = element if group == cores.masks[node] else SEVERAL_SETS
@@ -144,9 +144,11 @@ def link_cores(
                 continue
             leaf_start, wanted = leaf_span(tree, node)[0], cores.masks[unsigned(node)]
             while lanes:
-                at, exists, lanes = take_four(start, lanes)
-                hits = within_four(space, ball, packets, at, exists, tree, leaf_start, wanted)
+                n_taken = minimum(count_bits(lanes), 4)
+                at, lanes = take_four(start, lanes)
+                hits = within_four(space, ball, packets, at, tree, leaf_start, wanted)
                 slots = (hits[0] != 0) | (hits[1] != 0) << 1 | (hits[2] != 0) << 2 | (hits[3] != 0) << 3
+                slots &= (1 << n_taken) - 1
                 while slots:
                     slot = first_bit(slots)
                     slots &= slots - 1

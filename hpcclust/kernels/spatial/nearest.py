@@ -153,7 +153,7 @@ def _search_block(
     """Offer some lanes' queries the wanted points from the place `block`."""
     touched = 0
     while lanes:
-        at, _, lanes = take_four(start, lanes)
+        at, lanes = take_four(start, lanes)
         near = _screen(space, search, queries, at, tree, block, wanted)
         for slot in range(4):
             lists.candidates[unsigned(at[slot] - start)] = near[slot]
