@@ -89,6 +89,7 @@ class _Watch:
         signal.setitimer(signal.ITIMER_PROF, patience / 10)
 
     def _crashed(self, number: int) -> None:
+        signal.alarm(2)  # Ends the process even if what crashed holds a lock that Python needs.
         if self._readings:
             _exit_with(self._readings[-1].on_crash, BAD_INPUT)
         _exit_with(self._last_words, 128 + number)

@@ -17,6 +17,10 @@ def spin():
     while True:
         zlib.crc32(bytes(10**7))
 
+def loop_in_c():
+    libc, lock = ctypes.PyDLL(None), ctypes.pointer(ctypes.c_int())
+    libc.pthread_spin_init(lock, 0), libc.pthread_spin_lock(lock), libc.pthread_spin_lock(lock)
+
 def wait_beside_a_busy_thread():
     threading.Thread(target=spin, daemon=True).start()
     ctypes.CDLL(None).system(b"sleep 1.5")
@@ -68,7 +72,7 @@ def test_damaged_bookkeeping_is_bad_input(tmp_path, points, damage):
     assert list(tmp_path.iterdir()) == [points]
 
 
-@pytest.mark.parametrize("fault", ["ctypes.string_at(0)", "os.abort()", "sum(range(10**15))"])
+@pytest.mark.parametrize("fault", ["ctypes.string_at(0)", "os.abort()", "loop_in_c()"])
 def test_a_crash_or_a_loop_on_one_rank_ends_the_job(tmp_path, points, fault):
     job = cluster(tmp_path, fault, n_ranks=2)
     assert job.returncode not in (0, 124)
