@@ -11,7 +11,7 @@ from hpcclust.parallel.team import Team
 from hpcclust.scaling.checkup import check_up
 from hpcclust.scaling.machine import Node, Seat
 from hpcclust.scaling.rehearsal import rehearse
-from tests.ranks import MPIEXEC, hpcclust
+from tests.ranks import MPIEXEC, hpcclust, launch
 
 
 def test_under_a_launcher_it_describes_the_job():
@@ -63,3 +63,11 @@ def test_compiling_ahead_reaches_every_kernel(on_ranks):
     on_ranks.stop()  # Other tests have left their kernels loaded in the ranks.
     first, second = on_ranks(2, variants_after_rehearsal)
     assert [name for name in first if not first[name] + second[name]] == []
+
+
+def test_cached_kernels_load_without_numbas_linear_algebra():
+    """A kernel that calls NumPy's helpers can bring in SciPy's BLAS: a quarter of a short command."""
+    program = "import sys; from hpcclust.scaling.rehearsal import *; rehearse(Team()); print(*sys.modules)"
+    launch(None, sys.executable, "-c", program, check=True)  # Fills the cache.
+    modules = launch(None, sys.executable, "-c", program, check=True).stdout.split()
+    assert "numba" in modules and "numba.np.arraymath" not in modules

@@ -11,6 +11,8 @@ from hpcclust.kernels.spatial.linking import Cores
 from hpcclust.kernels.spatial.tree import EVERY_LANE, Tree, leaf_span
 from hpcclust.kernels.union_find import find
 
+_NO_CODE = np.iinfo(np.int64).max
+
 
 @kernel
 def spread_codes(first: int, last: int, tree: Tree, cores: Cores, root_codes: Ints, codes: Ints) -> None:
@@ -55,7 +57,7 @@ def attach_to_contacts(
     while index < len(words):
         query, contacts = words[index] & EVERY_LANE, words[index + 1 : index + 1 + (words[index] >> WIDTH)]
         index += 1 + len(contacts)
-        lowest_code, highest_code = np.iinfo(np.int64).max, 0
+        lowest_code, highest_code = _NO_CODE, 0
         for contact in contacts:
             leaf = unsigned(contact >> WIDTH)
             start, hits = tree.leaf_edges[leaf], contact & cores.masks[leaf + leaf]
