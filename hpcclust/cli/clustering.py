@@ -3,6 +3,7 @@
 It imports NumPy, so a command imports it inside `run`.
 """
 
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from hpcclust.io.matrix import complete_checksum, read_input
 from hpcclust.io.messages import counted, listed
 from hpcclust.io.result import Outcome, write_result
 from hpcclust.io.source import describe_input
-from hpcclust.io.suspects import refuse_row_index
+from hpcclust.io.suspects import check_row_index
 from hpcclust.parallel.team import Team
 
 if TYPE_CHECKING:
@@ -95,7 +96,8 @@ def load_input(team: Team, args: Namespace) -> Prepared:
         raise InputError(f"--standardize cannot go with {other}, which needs the input's own units")
     with team.phase("read"):
         block = read_input(team, input_spec(args))
-        refuse_row_index(team, block)
+        if (note := check_row_index(team, block)) and team.rank == 0:
+            print(f"hpcclust: note: {note}", file=sys.stderr)
     if not args.standardize:
         return prepare(team, block, metric)
     from hpcclust.algorithms.standardize import fit_scaling

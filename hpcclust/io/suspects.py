@@ -19,35 +19,37 @@ _MOST_ROWS = 2**23
 """Further on, float32 cannot count."""
 
 
-def refuse_row_index(team: Team, block: Block) -> None:
+def check_row_index(team: Team, block: Block) -> str | None:
     """Refuse a column that nobody chose and that numbers the rows of the first long file.
 
     In a long table up to half of the numbers may be missing, as after a filter. Points along a line
-    pass, as does a column x beside a column y.
+    pass, as does a column x beside a column y. No program adds an index to a bare array of its own accord,
+    so there such a column is taken as meant, and a note on it is returned.
     """
     if block.source.spec.columns or block.origin is None:
-        return
+        return None
     edges = block.origin.edges
     number = int(np.argmax(np.diff(edges) >= _FEWEST_ROWS))
     selection, rows = block.origin.selections[number], range(*edges[number : number + 2])[:_MOST_ROWS]
     points = block.points_within(rows)
     first = team.concatenate(points[: max(0, _FIRST_ROWS - int(team.sum_before(len(points))))])
     if len(first) < _FEWEST_ROWS:
-        return
+        return None
     widest = len(rows) * (2 if len(rows) >= _FEWEST_WITH_GAPS else 1)
     with np.errstate(over="ignore", invalid="ignore"):
         counts = _goes_up_whole(first) & ~_named_as_axes(selection)
         if counts.any():
             counts[counts] = _numbers_rows(team, points, np.flatnonzero(counts), widest)
         if not counts.any() or _lie_on_line(team, points, first.astype(np.float64), int(counts.argmax())):
-            return
+            return None
     table, picks, _ = selection
     others = np.arange(len(picks)) != counts.argmax()
-    raise InputError(
-        f"{table.path}: {table.column_name(picks[counts.argmax()])} counts the rows, like an index. "
-        f"Leave it out with --columns {_choice(selection, others)}, "
-        f"or cluster it too with --columns {_choice(selection, np.ones_like(others))}"
-    )
+    finding = f"{table.path}: {table.column_name(picks[counts.argmax()])} counts the rows, like an index"
+    way_out = f"Leave it out with --columns {_choice(selection, others)}"
+    if not (table.is_text or table.named):
+        return f"{finding}, and is used as a coordinate. {way_out}"
+    whole = _choice(selection, np.ones_like(others))
+    raise InputError(f"{finding}. {way_out}, or cluster it too with --columns {whole}")
 
 
 def _goes_up_whole(points: Floats) -> Bools:

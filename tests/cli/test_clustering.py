@@ -133,6 +133,12 @@ def test_a_row_index_is_refused_until_it_is_chosen(tmp_path):
     assert split_at_zero(None, table, "--columns", "step,heat", "-o", tmp_path / "r.h5").shape == (9, 2)
 
 
+def test_a_bare_array_is_clustered_as_it_is_with_a_note(tmp_path, capsys):
+    np.save(tmp_path / "wave.npy", np.column_stack([np.arange(9), np.sin(np.arange(9))]))
+    assert split_at_zero(None, tmp_path / "wave.npy", "-o", tmp_path / "r.h5").shape == (9, 2)
+    assert "column 0 counts the rows" in capsys.readouterr().err
+
+
 def test_bad_input_under_mpiexec_is_one_message_and_loses_nothing(tmp_path):
     table, old = saved(tmp_path, "x,y\n" + "1.5,2\n" * 50 + "3,oops\n"), saved(tmp_path, "old", "r.h5")
     run = hpcclust("kmeans", table, "-k", 2, "-o", old, "--overwrite", n_ranks=2)

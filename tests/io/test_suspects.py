@@ -7,7 +7,7 @@ import pytest
 from hpcclust.errors import InputError
 from hpcclust.io.inputs import read_points
 from hpcclust.io.spec import InputSpec
-from hpcclust.io.suspects import refuse_row_index
+from hpcclust.io.suspects import check_row_index
 from hpcclust.parallel.team import Team
 from tests.io.reading import hdf5, read, saved
 
@@ -18,12 +18,12 @@ POINTS = np.random.default_rng(0).normal(size=(40, 2))
 def checked(comm, paths, options):
     with Team(comm, 1) as team:
         block = read_points(team, InputSpec(tuple(paths), drop_missing=True, **options))
-        refuse_row_index(team, block)
+        assert check_row_index(team, block) is None
         return block.source.columns
 
 
-def npy(folder, *columns, name="a.npy"):
-    np.save(folder / name, np.column_stack(columns))
+def bare(folder, *columns, name="a.csv"):
+    np.savetxt(folder / name, np.column_stack(columns), delimiter=",")
     return folder / name
 
 
@@ -36,13 +36,16 @@ INDEXED = {
     "unknown name": (lambda to: [csv(to, Nummer=ROWS + 1, a=POINTS[:, 0])], "a"),
     "R's name": (lambda to: [csv(to, X=ROWS + 1, x=POINTS[:, 0], y=POINTS[:, 1])], "x,y"),
     "names that need quotes": (lambda to: [csv(to, n=ROWS, **{"a; b": POINTS[:, 0]})], "1"),
-    "integers, last, from 1001": (lambda to: [npy(to, (POINTS * 9).astype(int), 1001 + ROWS)], "0,1"),
+    "integers, last, from 1001": (lambda to: [bare(to, (POINTS * 9).astype(int), 1001 + ROWS)], "0,1"),
     "1-D datasets": (lambda to: [hdf5(to, a=POINTS[:, 0], n=ROWS, z=POINTS[:, 1])], "a,z"),
-    "wide": (lambda to: [npy(to, ROWS, np.tile(POINTS, 20))], "1-40"),
-    "dropped rows": (lambda to: [npy(to, ROWS, np.where(ROWS % 3, POINTS[:, 0], np.nan))], "1"),
-    "filtered": (lambda to: [npy(to, np.flatnonzero(np.arange(180) % 3), np.tile(POINTS, (3, 1)))], "1,2"),
-    "equal at first": (lambda to: [npy(to, ROWS, ROWS > 37)], "1"),
-    "several files": (lambda to: [npy(to, ROWS[:n], POINTS[:n], name=f"{n}.npy") for n in (2, 9, 40)], "1,2"),
+    "wide": (lambda to: [bare(to, ROWS, np.tile(POINTS, 20))], "1-40"),
+    "dropped rows": (lambda to: [bare(to, ROWS, np.where(ROWS % 3, POINTS[:, 0], np.nan))], "1"),
+    "filtered": (lambda to: [bare(to, np.flatnonzero(np.arange(180) % 3), np.tile(POINTS, (3, 1)))], "1,2"),
+    "equal at first": (lambda to: [bare(to, ROWS, ROWS > 37)], "1"),
+    "several files": (
+        lambda to: [bare(to, ROWS[:n], POINTS[:n], name=f"{n}.csv") for n in (2, 9, 40)],
+        "1,2",
+    ),
 }
 
 
@@ -61,16 +64,16 @@ def test_a_row_index_is_refused_with_both_ways_out(tmp_path, on_ranks, case, n_r
 
 
 COORDINATES = {
-    "lattice": lambda to: npy(to, ROWS % 20, ROWS // 20),
-    "one column": lambda to: npy(to, ROWS),
-    "line": lambda to: npy(to, ROWS, 0 * ROWS, 7 - 0.1 * ROWS),
-    "line with gaps": lambda to: npy(to, *[np.flatnonzero(np.arange(180) % 3)] * 2),
-    "few, sorted": lambda to: npy(to, ROWS + (ROWS > 20), POINTS),
-    "sparse, sorted": lambda to: npy(to, 3 * np.arange(120), np.tile(POINTS, (3, 1))),
-    "cell centres": lambda to: npy(to, ROWS + 0.5, POINTS),
+    "lattice": lambda to: bare(to, ROWS % 20, ROWS // 20),
+    "one column": lambda to: bare(to, ROWS),
+    "line": lambda to: bare(to, ROWS, 0 * ROWS, 7 - 0.1 * ROWS),
+    "line with gaps": lambda to: bare(to, *[np.flatnonzero(np.arange(180) % 3)] * 2),
+    "few, sorted": lambda to: bare(to, ROWS + (ROWS > 20), POINTS),
+    "sparse, sorted": lambda to: bare(to, 3 * np.arange(120), np.tile(POINTS, (3, 1))),
+    "cell centres": lambda to: bare(to, ROWS + 0.5, POINTS),
     "axes by name": lambda to: csv(to, x=ROWS, y=POINTS[:, 0]),
-    "few rows": lambda to: npy(to, ROWS[:4], POINTS[:4]),
-    "huge values": lambda to: npy(to, 1e308 * (-1) ** ROWS, 1e30 + ROWS, POINTS),
+    "few rows": lambda to: bare(to, ROWS[:4], POINTS[:4]),
+    "huge values": lambda to: bare(to, 1e308 * (-1) ** ROWS, 1e30 + ROWS, POINTS),
 }
 
 
