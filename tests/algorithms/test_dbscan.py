@@ -105,6 +105,23 @@ def test_many_points_at_any_ranks_and_threads(on_ranks, n_columns, eps):
         np.testing.assert_array_equal(np.concatenate(labels), alone.labels)
 
 
+def bytes_by_phase(comm, case):
+    with Team(comm, 1) as team:
+        n_clusters = dbscan(
+            team, block(comm, case.points), DbscanParams(case.eps, case.min_samples)
+        ).n_clusters
+        return n_clusters, {name: cost.bytes for name, cost in team.meter.phases.items()}
+
+
+def test_dense_clusters_that_span_the_ranks_send_little_of_their_halo(on_ranks):
+    """Three sheets, each within eps of itself on every rank: unthinned, every point would visit."""
+    random = np.random.default_rng(0)
+    points = np.column_stack([random.random((60_000, 2)), 3.0 * random.choice(3, 60_000, p=[0.8, 0.1, 0.1])])
+    for n_clusters, n_bytes in on_ranks(4, bytes_by_phase, Case(points, 2, 5)):
+        assert n_clusters == 3
+        assert n_bytes["merge"] < n_bytes["partition"] / 4
+
+
 def cluster_matrix(comm, case, form):
     square = brute_force.all_distances(case.points)
     with Team(comm) as team:

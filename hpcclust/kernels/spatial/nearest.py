@@ -13,6 +13,7 @@ from hpcclust.kernels.lanes import (
     count_bits,
     first_bit,
     from_bits,
+    highest,
     load,
     lowest,
     maximum,
@@ -45,6 +46,7 @@ from hpcclust.kernels.spatial.tree import (
 
 NOT_FOUND = -1
 _STEP = 8
+_HALVINGS = 4
 _NO_POINT = np.iinfo(np.int64).max
 
 
@@ -106,10 +108,17 @@ def insert_sorted(lists: Lists, lane: int, length: float, point: int) -> None:
 
 
 @inline
-def _rivals(space: Space, screened: Lanes, candidates: int) -> int:
-    """The candidates that may be the very nearest of them."""
-    best = lowest(where(from_bits(candidates, WIDTH), screened, np.inf))
-    return candidates & bits(screened <= rival_limit(space, best))
+def _rivals(space: Space, screened: Lanes, candidates: int, n_wanted: int) -> int:
+    """The candidates that may be among the `n_wanted` nearest of them. An insertion costs more than this."""
+    inside = from_bits(candidates, WIDTH)
+    low = high = lowest(where(inside, screened, np.inf))
+    if n_wanted > 1:
+        high = highest(where(inside, screened, 0))
+        for _ in range(_HALVINGS):
+            middle = 0.5 * low + 0.5 * high
+            is_enough = count_bits(candidates & bits(screened <= middle)) >= n_wanted
+            low, high = where(not is_enough, middle, low), where(is_enough, middle, high)
+    return candidates & bits(screened <= rival_limit(space, high))
 
 
 @inline
@@ -127,14 +136,15 @@ def _screen(
         bits(screened[2] <= third) & wanted,
         bits(screened[3] <= fourth) & wanted,
     )
-    wants_one = search.distances.shape[1] == 1 and not search.skips_self
-    if not (wants_one and near[0] | near[1] | near[2] | near[3]):
+    n_wanted = search.distances.shape[1] + search.skips_self
+    n_near = count_bits(near[0]) + count_bits(near[1]) + count_bits(near[2]) + count_bits(near[3])
+    if n_near <= 4 * n_wanted + where(n_wanted > 1, 8, 0):
         return near
     return (
-        _rivals(space, screened[0], near[0]),
-        _rivals(space, screened[1], near[1]),
-        _rivals(space, screened[2], near[2]),
-        _rivals(space, screened[3], near[3]),
+        _rivals(space, screened[0], near[0], n_wanted),
+        _rivals(space, screened[1], near[1], n_wanted),
+        _rivals(space, screened[2], near[2], n_wanted),
+        _rivals(space, screened[3], near[3], n_wanted),
     )
 
 
