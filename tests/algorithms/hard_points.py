@@ -46,6 +46,7 @@ def _cases():
         "lattice of tenths": Case(holed * 0.1, 0.1, 3),
         "float32 lattice of tenths": Case((holed * 0.1).astype(np.float32), 0.1, 3),
         "lattice diagonal": Case(rng.permutation(lattice(14, 14, 14))[:600], 2**0.5, 6),
+        "eps whose square rounds down": Case(lattice(6, 6, 6), 3**0.5, 27),
         "manhattan lattice": Case(holed, 2, 10, "manhattan"),
         "chebyshev lattice": Case(holed.astype(np.float32), 1, 8, "chebyshev"),
         "border tied between clusters": Case(between, 1, 4),
