@@ -90,17 +90,15 @@ class Halo:
             return
         self._aims = aims or [aim_at_parts(parts, packets.lanes, np.ones(len(parts.ranks), bool))]
         self._counts = self._count(slice(None))
-        self.busiest = int(
-            region.team.max(max(self._counts.sum(), region.team.transpose(self._counts).sum()))
-        )
+        n_sent, n_received = self._counts.sum(), region.team.transpose(self._counts).sum()
+        self.busiest = int(region.team.max(max(n_sent, n_received)))
 
     def __iter__(self) -> Iterator[Visit]:
         region, team = self._region, self._region.team
         n_rounds = -(-self.busiest // round_size(region))
         for index in range(n_rounds):
-            some = slice(
-                index, None, n_rounds
-            )  # Every n-th packet makes an even slice of each host's traffic.
+            # Every n-th packet makes an even slice of each host's traffic.
+            some = slice(index, None, n_rounds)
             counts = self._count(some) if n_rounds > 1 else self._counts
             places = np.empty(counts.sum(), np.int64)
             self._reach(some, counts.cumsum() - counts, places)

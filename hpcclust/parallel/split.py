@@ -38,9 +38,8 @@ def choose_planes(team: Team, points: Points, row_edges: Ints, keep_equal_togeth
                 _bisect(team.concatenate(sample).T, axes, range(team.size), planes, LEVELS_PER_STAGE)
                 continue
             sample = Exchange(team, owners(team, planes, points, first_row)[picks]).send(sample)
-            next_part = min(
-                (rank for rank in np.flatnonzero(levels <= depth) if rank > team.rank), default=team.size
-            )
+            part_edges = np.append(np.flatnonzero(levels <= depth), team.size)
+            next_part = part_edges[part_edges.searchsorted(team.rank, side="right")]
             _bisect(sample.T, axes, range(team.rank, next_part), planes, LEVELS_PER_STAGE)
         planes = Planes(team.max(planes.axes), team.min(planes.values), team.min(planes.ties), tie_weights)
     return planes
