@@ -89,7 +89,9 @@ class Embedding:
 
     def for_region(self, points: Points) -> tuple[Points, Floats | None]:
         """The data set as `Region` takes it. A lone rank makes new coordinates where its tree keeps them."""
-        if self._team.size > 1 or not self._converts:
+        if not self._converts:
+            return points, None
+        if self._team.size > 1:
             return self.coordinates(points), None
         columns = make_columns(len(points), self._n_columns, self.dtype)
         return self._fill(columns[:, : len(points)].T, points), columns

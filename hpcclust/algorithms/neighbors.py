@@ -97,7 +97,7 @@ class NeighborIndex:
             distances, positions = self._search_for(coordinates, k, radius)
         else:
             # A rank without points has no place in the tree of parts to start from.
-            with_points = np.flatnonzero(np.diff(self.edges))
+            with_points = region.ranks_with_points
             hosts = with_points.take(np.searchsorted(with_points, region.owners(coordinates)), mode="clip")
             exchange = Exchange(self._team, hosts)
             distances, positions = map(

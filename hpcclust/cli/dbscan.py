@@ -38,8 +38,9 @@ def run(team: "Team", args: Namespace) -> None:
 
     from hpcclust.algorithms.dbscan import DbscanParams, dbscan
     from hpcclust.algorithms.metrics import EARTH_RADIUS_KM, Metric
-    from hpcclust.cli.clustering import Outcome, Prepared, run_clustering
+    from hpcclust.cli.clustering import Prepared, run_clustering
     from hpcclust.io.messages import counted
+    from hpcclust.io.result import Outcome
 
     params = DbscanParams(args.eps, args.min_samples, Metric(args.metric, args.period))
     if args.metric == "haversine":

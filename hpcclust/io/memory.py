@@ -19,7 +19,7 @@ _ROOM_TO_WORK = 3
 def check_memory(team: Team, n_rows: int, n_columns: int, dtype: np.dtype[Any]) -> None:
     """Refuse a block that would not fit its rank's memory even with nothing else in it. Collective."""
     host = socket.gethostname()
-    n_bytes, limit = n_rows * n_columns * dtype.itemsize, _rank_memory(team, host)
+    n_bytes, limit = n_rows * n_columns * dtype.itemsize, _rank_memory(team)
     with team.agreement():
         if n_bytes / team.size > limit:
             needed = _ROOM_TO_WORK * n_bytes
@@ -30,10 +30,10 @@ def check_memory(team: Team, n_rows: int, n_columns: int, dtype: np.dtype[Any]) 
             )
 
 
-def _rank_memory(team: Team, host: str) -> float:
+def _rank_memory(team: Team) -> float:
     """The least of this rank's even parts of the limits that it shares with others. Collective."""
     groups = memory_limits()
-    on_node = [theirs for name, theirs in team.gather_all((host, set(groups))) if name == host]
+    on_node = team.gather_on_node(set(groups))
     limits = [limit / sum(group in theirs for theirs in on_node) for group, limit in groups.items()]
     limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / len(on_node))
     if granted := _slurm_mebibytes(len(on_node)):

@@ -42,7 +42,8 @@ class Region:
         tree = build_tree(team.threads, read_only(points), columns)
         del points
         self.tree = tree._replace(sketch=choose_sketch(team.threads, tree.columns, self.n_owned))
-        self.parts = share_parts(team, self.tree, np.flatnonzero(np.diff(self.edges)))
+        self.ranks_with_points = np.flatnonzero(np.diff(self.edges))
+        self.parts = share_parts(team, self.tree, self.ranks_with_points)
 
     def owners(self, points: Points) -> Ints:
         """The rank in whose part each point lies. Not collective."""

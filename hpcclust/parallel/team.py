@@ -126,6 +126,11 @@ class Team:
             return [value]
         return [pickle.loads(packed.data) for packed in self._link.gather_all(_pack(value))]
 
+    def gather_on_node(self, value: Value) -> list[Value]:
+        """As `gather_all`, from the ranks that share this one's host."""
+        host = socket.gethostname()
+        return [theirs for name, theirs in self.gather_all((host, value)) if name == host]
+
     def concatenate(self, rows: Array) -> Array:
         """Every rank's rows, in rank order. For things of bounded size."""
         if not self._link:
@@ -154,9 +159,8 @@ class Team:
         return result
 
     def _usable_cores(self) -> int:
-        host, mine = socket.gethostname(), allowed_cores()
-        on_node = [cores for name, cores in self.gather_all((host, mine)) if name == host]
-        return fair_share(mine, on_node, cpu_quota())
+        mine = allowed_cores()
+        return fair_share(mine, self.gather_on_node(mine), cpu_quota())
 
 
 def _pack(value: object) -> Array:

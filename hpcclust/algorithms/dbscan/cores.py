@@ -76,10 +76,8 @@ class _Counter:
 
         def count_some(first: int, last: int) -> Ints:
             n_queries = int(np.bitwise_count(packets.lanes[first:last]).sum())
-            contacts, stack = (
-                make_contacts(words_per_point * n_queries, unrecorded),
-                make_stack(self._region.tree),
-            )
+            contacts = make_contacts(words_per_point * n_queries, unrecorded)
+            stack = make_stack(self._region.tree)
             n_words = count_neighbors(first, last, packets, *self._search, missing, contacts, stack)
             return contacts.words[:n_words]
 
